@@ -1,0 +1,1 @@
+"""Feature files: extraction, storage and alignment."""

@@ -1,0 +1,47 @@
+"""Progress bars and messages, on standard error."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+LOG_EVERY_SECONDS = 20.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time, in words."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(steps)`. A terminal gets a bar; a log or a notebook gets a line now and then."""
+    if not sys.stderr.isatty():
+        started = told = time.monotonic()
+        done = 0
+
+        def log(steps: int) -> None:
+            nonlocal done, told
+            done += steps
+            if 0 < done < total and (now := time.monotonic()) - told > LOG_EVERY_SECONDS:
+                told = now
+                say(f"{title}: {done}/{total}, about {duration((now - started) * (total / done - 1))} left")
+
+        yield log
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(title), total=total)
+        yield lambda steps: bar.advance(task, steps)

@@ -1,0 +1,1 @@
+"""Readouts: small models fitted on frozen features."""

@@ -1,0 +1,63 @@
+"""Everything a user can set for one run, apart from the representation, the task and the readouts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from readoutbench.errors import UserError, unknown
+
+CHOICES = {
+    "size": ("tiny", "default", "full"),
+    "precision": ("fp32", "bf16", "fp16"),
+    "renderer": ("mitsuba", "blender"),
+    "preset": ("small", "published"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a keyword of `readoutbench.run` and an option of the `run` command."""
+
+    data: str | None = None  # a dataset's name or a folder; None is the task's default
+    size: str = "default"
+    layer: tuple[str, ...] = ()  # empty for the model's default layer; ("all",) for its main stages
+    pca: bool = True
+    grid: int | None = None  # cells along each side after pooling; None is the task's default
+    weights: str | None = None
+    untrained: bool = False
+    preset: str = "small"  # the size of a model that is trained here
+    humans: str | None = None
+    seed: int = 0
+    model_seed: int | None = None  # for untrained weights and models trained here; None follows `seed`
+    device: str = "auto"
+    precision: str = "fp32"
+    protocol: str = "default"
+    renderer: str = "mitsuba"
+    criterion: float | None = None  # None is the task's own
+    curve: bool = False
+    rep_option: Mapping[str, str] = field(default_factory=dict)
+    data_option: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise unknown(name, str(getattr(self, name)), choices)
+        if self.criterion is not None and not 0 < self.criterion <= 1:
+            raise UserError(f"The criterion is {self.criterion}; give a value above 0 and at most 1.")
+        if self.grid is not None and not 1 <= self.grid <= 64:
+            raise UserError(f"The grid is {self.grid}; give 1 to 64 cells along each side.")
+        if min(self.seed, self.weights_seed) < 0 or max(self.seed, self.weights_seed) >= 2**32:
+            raise UserError("A seed is out of range; give a whole number from 0 to 2**32 - 1.")
+        if self.weights and self.untrained:
+            raise UserError("--weights and --untrained contradict each other; give one of them.")
+        # Python callers pass paths, and one name where several may stand.
+        for name in ("data", "weights", "humans"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, str(getattr(self, name)))
+        layers = (self.layer,) if isinstance(self.layer, str) else self.layer
+        object.__setattr__(self, "layer", tuple(dict.fromkeys(layers)))
+
+    @property
+    def weights_seed(self) -> int:
+        return self.seed if self.model_seed is None else self.model_seed
