@@ -23,12 +23,16 @@ SEAL = ".seal"
 
 def cache_root() -> Path:
     """Where everything that can be rebuilt is kept."""
-    return Path(os.environ.get("READOUTBENCH_CACHE") or platformdirs.user_cache_dir("readoutbench")).expanduser()
+    return Path(
+        os.environ.get("READOUTBENCH_CACHE") or platformdirs.user_cache_dir("readoutbench")
+    ).expanduser()
 
 
 def data_root() -> Path:
     """Where downloads are kept, one folder for each dataset. It may be read-only."""
-    return Path(os.environ.get("READOUTBENCH_DATA") or platformdirs.user_data_dir("readoutbench")).expanduser()
+    return Path(
+        os.environ.get("READOUTBENCH_DATA") or platformdirs.user_data_dir("readoutbench")
+    ).expanduser()
 
 
 def digest(*parts: object) -> str:

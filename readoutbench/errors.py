@@ -1,5 +1,7 @@
 """The one error type for mistakes that users can mend, and the wording its messages share."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,3 +23,23 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return UserError(f"Unknown {kind} {name!r}.{hint} Choose from: {some(choices, 12)}.")
+
+
+def explain(error: BaseException) -> str | None:
+    """One line for a failure that is the user's or the machine's, and None for a fault of ours."""
+    if isinstance(error, UserError):
+        return " ".join(str(error).split())
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try a smaller --size or --grid, or a machine with more memory."
+    # HDF5, torch and safetensors report a full disk in their own types, with the system's words.
+    full = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if getattr(error, "errno", None) in full or any(os.strerror(code) in str(error) for code in full):
+        return (
+            "The disk is full. Free some space (see `readoutbench cache prune`) or point READOUTBENCH_CACHE "
+            "at a larger disk, then run again: finished work is kept."
+        )
+    if isinstance(error, OSError) and error.errno and error.filename:
+        locked = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+        fix = " Check its permissions; READOUTBENCH_CACHE and --out must be writable." if locked else ""
+        return f"{error.filename}: {os.strerror(error.errno)}.{fix}"
+    return explain(error.__context__) if isinstance(error.__context__, OSError) else None

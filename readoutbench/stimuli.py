@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from readoutbench.cache import digest
+
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
@@ -69,3 +71,24 @@ class Item:
     frames: tuple[int, ...] = (0,)
     times: tuple[float, ...] = (0.0,)  # simulated seconds from the item's first frame
     rollout: float = 0.0  # seconds past the last frame that a dynamics model is asked to imagine
+
+
+def items_digest(items: Sequence[Item]) -> str:
+    """A key for what the items show, in whatever order they come."""
+    sources = {item.stimulus: item.source for item in items}
+    contents = {name: source.digest for name, source in sources.items()}
+    return digest(
+        sorted((i.id, i.stimulus, contents[i.stimulus], i.frames, i.times, i.rollout) for i in items)
+    )
+
+
+def table_digest(table: pd.DataFrame) -> str:
+    """A key for a table whose cells are numbers, text or arrays."""
+    return digest(
+        {
+            name: [
+                cell.tobytes().hex() if hasattr(cell, "tobytes") else repr(cell) for cell in column.tolist()
+            ]
+            for name, column in table.items()
+        }
+    )

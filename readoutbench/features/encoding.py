@@ -1,0 +1,184 @@
+"""Running a representation over items: read, encode each distinct input once, and assemble."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from readoutbench.errors import UserError
+from readoutbench.features.store import check_width, pad_tokens
+from readoutbench.prefetch import prefetch
+from readoutbench.protocols import Batch, Tokens
+from readoutbench.representations import batch_size
+from readoutbench.settings import Settings
+from readoutbench.stimuli import Item
+
+# On a CPU, reading and inference take turns on all cores, a bufferful at a time: side by side they would
+# fight for them. On a GPU each batch leaves as soon as it is full, and reading goes on meanwhile.
+CPU_BUFFER_BYTES = 128 * 2**20
+FRAMES_A_READ = 32
+
+
+@dataclass(frozen=True)
+class _Input:
+    """One image, clip or scene, ready to encode."""
+
+    place: Hashable  # (stimulus, frame) of an image; the id of any other item
+    content: Hashable  # equal where the model would be given the same thing
+    value: Any
+    item: Item
+
+
+def _read(rep: Any, items: Sequence[Item]) -> list[_Input]:
+    """The inputs of some items of one stimulus, whose frames are decoded once."""
+    prepare = getattr(rep, "prepare", lambda value: value)
+    first = items[0]
+    if rep.needs == "scenes":
+        return [_Input(item.id, item.id, prepare(item.source.scene(item.frames)), item) for item in items]
+    numbers = sorted({frame for item in items for frame in item.frames})
+    frames = dict(zip(numbers, first.source.frames(numbers, getattr(rep, "size", None)), strict=True))
+    if rep.needs == "clips":
+        return [_Input(i.id, i.id, prepare(np.stack([frames[n] for n in i.frames])), i) for i in items]
+    inputs, prepared = [], {}
+    for number, image in frames.items():
+        content = (image.shape, hashlib.sha256(np.ascontiguousarray(image).data).digest())
+        if content not in prepared:
+            prepared[content] = prepare(image)
+        inputs.append(_Input((first.stimulus, number), content, prepared[content], first))
+    return inputs
+
+
+def _reads(items: Sequence[Item]) -> Iterator[list[Item]]:
+    for _, same in groupby(items, key=lambda item: item.stimulus):
+        together = list(same)
+        step = max(1, FRAMES_A_READ // len(together[0].frames))
+        yield from (together[start : start + step] for start in range(0, len(together), step))
+
+
+def _checked(output: Any, layer: str, batch: Batch, inputs: Sequence[_Input]) -> Tokens:
+    """One layer of whatever `encode` returned, as finite float32 tokens of the right shape."""
+    if isinstance(output, Mapping):
+        if layer not in output:
+            raise UserError(
+                f"The model gave no layer {layer!r}; `encode` must return each of `batch.layers`."
+            )
+        output = output[layer]
+    elif len(batch.layers) > 1:
+        raise UserError("Several layers were asked for; `encode` must return a dictionary of them.")
+    tokens = output if isinstance(output, Tokens) else Tokens(output)
+    values: Any = tokens.values
+    # A copy, because a model may write its next batch into the same memory.
+    values = np.array(
+        values.detach().float().cpu().numpy() if hasattr(values, "detach") else values, np.float32
+    )
+    if values.ndim not in (2, 3) or len(values) != len(inputs):
+        raise UserError(
+            f"Layer {layer!r} has shape {values.shape} for a batch of {len(inputs)}; "
+            "return (batch, tokens, width) or (batch, width)."
+        )
+    values = values if values.ndim == 3 else values[:, None]
+    check_width(values.shape[1], values.shape[2], f"Layer {layer!r}")
+    coordinates = tokens.coordinates
+    if coordinates is None and values.shape[1] > 1:
+        coordinates = np.full((values.shape[1], 4), np.nan)
+        coordinates[:, 3] = np.arange(values.shape[1])
+    try:
+        whole = pad_tokens(Tokens(values, coordinates, tokens.mask), values.shape[1])
+    except ValueError as error:
+        raise UserError(
+            f"Layer {layer!r}: coordinates must be (tokens, 4), and a mask (batch, tokens)."
+        ) from error
+    for one, finite in zip(inputs, np.isfinite(whole.values).all((1, 2)), strict=True):
+        if not finite:
+            fix = "check the model's weights" if batch.precision == "fp32" else "try --precision fp32"
+            raise UserError(f"Layer {layer!r} holds NaN or infinite values for {one.item.stimulus}; {fix}.")
+    return whole
+
+
+def _encode(
+    rep: Any, items: Sequence[Item], template: Batch
+) -> dict[Hashable, tuple[dict[str, Tokens], int]]:
+    """For each input's place, the output of the batch that held it and its row there."""
+    size = batch_size(rep, template.device)
+    contents: dict[Hashable, Hashable] = {}
+    outputs: dict[Hashable, Any] = {}
+    waiting: dict[tuple[tuple[float, ...], float], list[_Input]] = {}
+
+    def flush(least: int) -> None:
+        for (times, rollout), queue in waiting.items():
+            while len(queue) >= least:
+                inputs, queue[:] = queue[:size], queue[size:]
+                batch = replace(template, inputs=[one.value for one in inputs], times=times, rollout=rollout)
+                output = rep.encode(batch)
+                layers = {layer: _checked(output, layer, batch, inputs) for layer in batch.layers}
+                outputs.update({one.content: (layers, row) for row, one in enumerate(inputs)})
+
+    buffered = 0
+    for inputs in prefetch(
+        lambda some: _read(rep, some), _reads(items), 1 if rep.needs == "scenes" else None
+    ):
+        for one in inputs:
+            contents[one.place] = one.content
+            if one.content not in outputs:
+                outputs[one.content] = None
+                timing = ((0.0,), 0.0) if rep.needs == "images" else (one.item.times, one.item.rollout)
+                waiting.setdefault(timing, []).append(one)
+                buffered += getattr(one.value, "nbytes", 2**18)
+        if template.device != "cpu" or buffered > CPU_BUFFER_BYTES:
+            flush(size)
+            buffered = 0
+    flush(1)
+    return {place: outputs[content] for place, content in contents.items()}
+
+
+def encode_items(
+    rep: Any, items: Sequence[Item], layers: Sequence[str], grid: int, settings: Settings
+) -> dict[str, Tokens]:
+    """Each layer's tokens for the items, in their order, with coordinates (items, tokens, 4) and a mask."""
+    from readoutbench.devices import resolve_device
+
+    device = resolve_device(settings.device)
+    found = _encode(
+        rep, items, Batch((), tuple(layers), grid=grid, device=device, precision=settings.precision)
+    )
+    parts = [
+        [(*found[item.stimulus, frame], time) for frame, time in zip(item.frames, item.times, strict=True)]
+        if rep.needs == "images"
+        else [(*found[item.id], item.times[-1])]
+        for item in items
+    ]
+    return {layer: _assemble(layer, parts) for layer in layers}
+
+
+def _assemble(layer: str, parts: Sequence[Sequence[tuple[dict[str, Any], int, float]]]) -> Tokens:
+    """Join each item's parts, given as (a batch's output, the row in it, the part's time), along tokens."""
+    widths = {output[layer].values.shape[2] for item in parts for output, _, _ in item}
+    width = one_width(layer, widths)
+    tokens = max(sum(output[layer].values.shape[1] for output, _, _ in item) for item in parts)
+    check_width(tokens, width, f"Layer {layer!r}")
+    values = np.zeros((len(parts), tokens, width), np.float32)
+    coordinates = np.full((len(parts), tokens, 4), np.nan, np.float32)
+    mask, times = np.zeros((len(parts), tokens), bool), np.zeros((len(parts), tokens), np.float32)
+    for n, item in enumerate(parts):
+        start = 0
+        for output, row, time in item:
+            block = output[layer]
+            at = n, slice(start, start := start + block.values.shape[1])
+            values[at], coordinates[at] = block.values[row], block.coordinates[row]
+            mask[at], times[at] = block.mask[row], time
+    np.copyto(coordinates[..., 0], times, where=mask & np.isnan(coordinates[..., 0]))
+    return Tokens(values, coordinates, mask)
+
+
+def one_width(layer: str, widths: set[int]) -> int:
+    if len(widths) > 1:
+        raise UserError(
+            f"Layer {layer!r} changes width between inputs ({min(widths)} to {max(widths)}); "
+            "resize the inputs, or pool to a fixed width."
+        )
+    return min(widths)

@@ -1,0 +1,59 @@
+"""The search: climb a ladder of readouts, smallest first, until one is good enough."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from readoutbench.cache import cached_file
+from readoutbench.progress import say
+from readoutbench.results import Rung, Search
+
+Shape = dict[str, int]
+
+
+def describe(shape: Shape) -> str:
+    return ", ".join(f"{name} {value}" for name, value in shape.items())
+
+
+def climb(
+    shapes: Iterable[Shape],
+    parameters: Callable[[Shape], int],
+    attempt: Callable[[Shape], Rung],
+    *,
+    metric: str,
+    criterion: float | Callable[[float], float],
+    trials: int,
+    whole: bool = False,
+) -> Search:
+    """Try shapes in order of parameter count; equal counts keep the order given.
+
+    A criterion that is a function of the best score needs the whole ladder, as `whole` does.
+    """
+    rungs = []
+    for shape in sorted(shapes, key=parameters):
+        rungs.append(rung := attempt(shape))
+        say(f"  {describe(shape)} ({rung.parameters:,} parameters): validation {metric} {rung.score:.4f}")
+        if not whole and not callable(criterion) and rung.score >= criterion:
+            break
+    best = max(rungs, key=lambda rung: rung.score)
+    needed = criterion(best.score) if callable(criterion) else criterion
+    first = next((rung for rung in rungs if rung.score >= needed), None)
+    unsolved = (
+        f"No readout on the ladder reached {metric} {needed:.4f}. "
+        f"The best ({describe(best.shape)}, at {best.score:.4f}) stands in."
+    )
+    return Search(
+        metric=metric,
+        criterion=needed,
+        rungs=rungs,
+        chosen=(first or best).shape,
+        solved=first is not None,
+        trials=trials,
+        note=None if first else unsolved,
+    )
+
+
+def cached_search(key: str, make: Callable[[], Search]) -> Search:
+    """A search that runs once for its key, in one process."""
+    path = cached_file("searches", f"{key}.json", lambda draft: draft.write_text(make().model_dump_json()))
+    return Search.model_validate_json(path.read_bytes())

@@ -1,0 +1,184 @@
+"""Statistics under resampling, and their 95% intervals.
+
+A statistic takes weights of shape (draws, items), each row one resample, and returns one value for each
+row, NaN where it is undefined. Resamples take or leave whole groups: the independent units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from readoutbench.results import Estimate, Statistic
+
+Weighted = Callable[[np.ndarray], np.ndarray]
+
+DRAWS = 2000
+# With fewer groups than this, a bootstrap's intervals are too narrow, and the jackknife takes over.
+MANY_GROUPS = 50
+FEWEST_GROUPS = 3
+
+
+def codes(names: ArrayLike) -> np.ndarray:
+    """Numbers from 0 for names, in sorted order, so that the order of rows changes nothing."""
+    return np.unique(np.asarray(names).astype(str), return_inverse=True)[1]
+
+
+def bootstrap_weights(groups: ArrayLike, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
+    """(draws, items): how often each item's group was drawn."""
+    group = codes(groups)
+    count = group.max() + 1
+    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), size=draws)
+    return drawn[:, group].astype(float)
+
+
+def jackknife_weights(groups: ArrayLike) -> np.ndarray:
+    """(groups, items): each row leaves one group out."""
+    group = codes(groups)
+    return (group != np.arange(group.max() + 1)[:, None]).astype(float)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+
+
+def mean_of_defined(values: np.ndarray) -> np.ndarray:
+    """The mean along the last axis, without the NaNs; NaN if nothing is left."""
+    return _ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+
+
+def mean(values: ArrayLike, strata: ArrayLike | None = None) -> Weighted:
+    """The mean or, with strata, the unweighted mean of the strata's means."""
+    value = np.asarray(values, float)
+    stratum = codes(np.zeros(len(value)) if strata is None else strata)
+    member = (stratum[:, None] == np.unique(stratum)).astype(float)
+    return lambda weights: mean_of_defined(_ratio(weights @ (member * value[:, None]), weights @ member))
+
+
+def auc(scores: ArrayLike, labels: ArrayLike) -> Weighted:
+    """The chance that a positive item scores above a negative one; ties count half."""
+    order = np.argsort(np.asarray(scores, float))
+    starts = np.unique(np.asarray(scores, float)[order], return_index=True)[1]
+    label = np.asarray(labels, bool)[order]
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        positive = np.add.reduceat(weights[:, order] * label, starts, axis=1)
+        negative = np.add.reduceat(weights[:, order] * ~label, starts, axis=1)
+        wins = (positive * (negative.cumsum(1) - negative / 2)).sum(1)
+        return _ratio(wins, positive.sum(1) * negative.sum(1))
+
+    return statistic
+
+
+def correlation(
+    x: ArrayLike, y: ArrayLike, factors: Sequence[ArrayLike] = (), covariates: Sequence[ArrayLike] = ()
+) -> Weighted:
+    """Pearson's r, after categorical factors and linear covariates are regressed out of both sides."""
+    numbers = np.column_stack([np.asarray(column, float) for column in (x, y, *covariates)])
+    spread = numbers.std(0)
+    varies = spread > 1e-12 * np.abs(numbers).max(0)
+    numbers = (numbers - numbers.mean(0)) / np.where(varies, spread, np.inf)
+    levels = [codes(factor) for factor in factors]
+    columns = np.column_stack([numbers, np.ones(len(numbers)), *(c[:, None] == np.unique(c) for c in levels)])
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        moments = (weights[:, None, :] * columns.T) @ columns
+        inverse = np.linalg.pinv(moments[:, 2:, 2:], 1e-10, hermitian=True)
+        left = moments[:, :2, :2] - moments[:, :2, 2:] @ inverse @ moments[:, 2:, :2]
+        variances = np.diagonal(left, axis1=1, axis2=2)
+        # What rounding leaves of a fully explained column is no variance.
+        variances = np.where(variances > 1e-10 * len(columns), variances, 0)
+        return np.clip(_ratio(left[:, 0, 1], np.sqrt(variances.prod(1))), -1, 1)
+
+    return statistic
+
+
+def on_rows(statistic: Weighted, rows: np.ndarray) -> Weighted:
+    """A statistic of some rows, taking weights for all of them."""
+    return lambda weights: statistic(weights[:, rows])
+
+
+def headline(statistic: Statistic, items: Mapping[str, Sequence[Any]]) -> Weighted:
+    """A result's headline metric as a function of weights for all its items."""
+    if statistic.kind == "accuracy":
+        right = np.asarray(items["decision"], bool) == np.asarray(items["label"], bool)
+        return mean(right, items["scenario"])
+    x, y = (np.asarray(items[name], float) for name in ("prediction", statistic.against))
+    rows = np.isfinite(x) & np.isfinite(y)
+    if statistic.where:
+        rows &= np.asarray(items[statistic.where], bool)
+    if not rows.any():
+        return lambda weights: np.full(len(weights), np.nan)
+    factors, covariates = (
+        [np.asarray(items[name])[rows] for name in names]
+        for names in (statistic.factors, statistic.covariates)
+    )
+    return on_rows(correlation(x[rows], y[rows], factors, covariates), rows)
+
+
+def standard_error(statistic: Weighted, groups: ArrayLike) -> float:
+    """By the bootstrap over many groups, and by the jackknife over few. NaN if it cannot be had."""
+    count = codes(groups).max() + 1
+    if count < MANY_GROUPS:
+        return float(np.sqrt((count - 1) * statistic(jackknife_weights(groups)).var()))
+    # In parts, so that the weights of a large dataset stay small.
+    values = np.concatenate([statistic(bootstrap_weights(groups, DRAWS // 10, seed)) for seed in range(10)])
+    values = values[np.isfinite(values)]
+    return float(values.std(ddof=1)) if len(values) > DRAWS / 2 else np.nan
+
+
+def _estimate(
+    statistic: Weighted, groups: ArrayLike, why: str, limits: Callable[[float, float, int], np.ndarray]
+) -> Estimate:
+    size = len(np.asarray(groups))
+    value = float(statistic(np.ones((1, size)))[0]) if size else np.nan
+    if not np.isfinite(value):
+        return Estimate(value=None, note=f"undefined: {why}" if size else "undefined: no items")
+    count = int(codes(groups).max()) + 1
+    if count >= FEWEST_GROUPS:
+        low, high = limits(value, float(stdtrit(count - 1, 0.975)), count)
+        if np.isfinite([low, high]).all():
+            return Estimate(value=value, low=min(float(low), value), high=max(float(high), value))
+    return Estimate(value=value, note="no interval: too few independent items")
+
+
+def proportion_estimate(statistic: Weighted, groups: ArrayLike) -> Estimate:
+    """For accuracy and AUC: Wilson's interval at the sample size that the resampled variance implies.
+
+    Unlike percentiles of the bootstrap, this still covers near 1, where every resample may be perfect.
+    """
+
+    def limits(p: float, t: float, count: int) -> np.ndarray:
+        error = standard_error(statistic, groups)
+        size = count if error < 1e-9 or not 0 < p < 1 else p * (1 - p) / error**2
+        half = t * np.sqrt(p * (1 - p) / size + (t / size / 2) ** 2)
+        return np.clip((p + t**2 / size / 2 + np.array([-half, half])) / (1 + t**2 / size), 0, 1)
+
+    return _estimate(statistic, groups, "only one class", limits)
+
+
+def correlation_estimate(statistic: Weighted, groups: ArrayLike) -> Estimate:
+    """For anything from -1 to 1: a t interval on Fisher's z."""
+
+    def fisher(r: np.ndarray | float) -> np.ndarray:
+        return np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9))
+
+    def limits(r: float, t: float, count: int) -> np.ndarray:
+        error = standard_error(lambda weights: fisher(statistic(weights)), groups)
+        return np.tanh(fisher(r) + np.array([-t, t]) * error)
+
+    return _estimate(statistic, groups, "one side is constant, or there are too few items", limits)
+
+
+def mean_estimate(statistic: Weighted, groups: ArrayLike) -> Estimate:
+    """For anything unbounded: a t interval."""
+    return _estimate(
+        statistic,
+        groups,
+        "too few items",
+        lambda value, t, _: value + np.array([-t, t]) * standard_error(statistic, groups),
+    )
