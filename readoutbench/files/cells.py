@@ -1,0 +1,82 @@
+"""What a table's cells mean: text, numbers and flags as people type them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+# A workbook's numbers arrive as numbers, and so need no guess at their decimal mark.
+Cell = str | float
+
+NUMERIC = ("number", "integer", "probability")
+MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-"}
+FLAGS = {
+    **dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00"), True),
+    **dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00"), False),
+}
+
+
+def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}' \xa0\u202f\u2019]\d{{3}})+)"
+    return re.compile(rf"[+\-\u2212]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+
+
+SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The number that the text stands for under each decimal mark that it fits."""
+    return {
+        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text.replace("\u2212", "-")).replace(",", "."))
+        for mark, spelling in SPELLINGS.items()
+        if spelling.fullmatch(text)
+    }
+
+
+def decimal_marks(cells: Iterable[Cell]) -> set[str]:
+    """The decimal marks of those numbers that can be read in one way only."""
+    marks: set[str] = set()
+    for cell in cells:
+        unseen = isinstance(cell, str) and any(mark in cell for mark in SPELLINGS.keys() - marks)
+        if unseen and len(readings := _readings(str(cell).rstrip("% \xa0"))) == 1:
+            marks.update(readings)
+    return marks
+
+
+def _number(cell: Cell, kind: str, mark: str | None) -> float:
+    if not isinstance(cell, str):
+        return cell
+    if kind == "probability" and cell.endswith("%"):
+        return _number(cell[:-1].rstrip(), kind, mark) / 100
+    readings = _readings(cell)
+    if not readings:
+        raise ValueError("is not a number. Give digits alone, such as 12 or 0.5")
+    low, high = sorted(readings.values(), key=abs)[0], max(readings.values(), key=abs)
+    if low == high or kind == "probability":
+        return low
+    if mark is None:
+        raise ValueError(f"could be {low:g} or {high:g}. Write {high:g}, or {cell}0 if it is a decimal")
+    return readings[mark]
+
+
+def is_missing(cell: Cell, kind: str) -> bool:
+    return cell == "" if kind == "text" else isinstance(cell, str) and cell.lower() in MISSING
+
+
+def parse(cell: Cell, kind: str, mark: str | None) -> str | float | bool:
+    """The cell's value. `mark` is the table's decimal mark, if known. A `ValueError` says what is wrong."""
+    if kind == "text":
+        return str(cell)
+    if kind == "flag":
+        if (flag := FLAGS.get(str(cell).lower())) is None:
+            raise ValueError("is neither yes nor no. Give yes or no, true or false, or 1 or 0")
+        return flag
+    value = _number(cell, kind, mark)
+    if not math.isfinite(value) or abs(value) > 2**53:
+        raise ValueError("is too large. Check the value")
+    if kind == "probability" and not 0 <= value <= 1:
+        raise ValueError("is outside 0 to 1. Give a probability")
+    if kind == "integer" and value != int(value):
+        raise ValueError("is not a whole number. Give one without a fraction")
+    return int(value) if kind == "integer" else value

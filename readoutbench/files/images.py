@@ -1,0 +1,105 @@
+"""Image files, read as they look."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from readoutbench.cache import file_digest
+from readoutbench.errors import UserError
+from readoutbench.files.folders import existing_file
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
+# Pillow knows other formats, and hands some of them to outside programs.
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
+MAX_PIXELS = 80_000_000
+# Padding to a square must stay affordable too.
+MAX_SIDE = 16_384
+TOO_LARGE = f"is over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side. Scale it down."
+
+
+def _eight_bit(image: Image.Image, name: str) -> Image.Image:
+    """Deep grey, scaled by its type's range. Pillow's own conversion clips it."""
+    white = 1.0 if image.mode == "F" else 65535.0
+    values = np.asarray(image, dtype=np.float32)
+    if not (values.min() >= 0 and values.max() <= white):
+        raise UserError(
+            f"{name} has grey values outside 0 to {white:g}. Save it as an 8-bit or 16-bit image."
+        )
+    grey = np.rint(values * (255 / white)).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _rgb(image: Image.Image, name: str) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit(image, name)
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        screen = ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB") or image
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def read_image(file: str | Path | bytes) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, upright, with anything transparent laid over white."""
+    name = "An embedded image" if isinstance(file, bytes) else str(file)
+    stream = io.BytesIO(file) if isinstance(file, bytes) else existing_file(file)
+    try:
+        with Image.open(stream, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+                raise UserError(f"{name}, at {image.width} x {image.height}, {TOO_LARGE}")
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.array(_rgb(image, name))
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} {TOO_LARGE}") from None
+    except Image.UnidentifiedImageError:
+        raise UserError(f"{name} is damaged, or is none of {', '.join(FORMATS)}. Save it as a PNG.") from None
+    except (OSError, ValueError, SyntaxError, ImageCms.PyCMSError) as error:
+        raise UserError(
+            f"{name} cannot be read as an image ({error}). Replace it with a whole copy."
+        ) from None
+
+
+def pad_square(image: np.ndarray) -> np.ndarray:
+    """(..., H, W, C) in the middle of a black square. A square is returned as it is."""
+    height, width = image.shape[-3:-1]
+    if height == width:
+        return image
+    side = max(height, width)
+    top, left = (side - height) // 2, (side - width) // 2
+    square = np.zeros((*image.shape[:-3], side, side, image.shape[-1]), image.dtype)
+    square[..., top : top + height, left : left + width, :] = image
+    return square
+
+
+@dataclass(frozen=True)
+class FileSource:
+    """A stimulus that is one file of pixels."""
+
+    path: str | Path
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(existing_file(self.path))
+
+    def scene(self, indices: Sequence[int]) -> NoReturn:
+        raise UserError(
+            f"{self.path} holds pixels and no 3D scene. Choose a representation that takes frames."
+        )
+
+
+class ImageSource(FileSource):
+    """An image file as a clip in which nothing moves."""
+
+    def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
+        return np.repeat(read_image(self.path)[None], len(indices), axis=0)

@@ -1,0 +1,183 @@
+"""The one reader for users' tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from readoutbench.errors import UserError, some
+from readoutbench.files.cells import NUMERIC, Cell, decimal_marks, is_missing, parse
+from readoutbench.files.folders import existing_file
+from readoutbench.files.sheets import Sheet, read_sheets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+HEADER_WITHIN_ROWS = 100
+REQUIRED_TYPES = {"text": object, "number": float, "probability": float, "integer": "int64", "flag": bool}
+OPTIONAL_TYPES = REQUIRED_TYPES | {"integer": "Int64", "flag": "boolean"}
+
+
+@dataclass(frozen=True)
+class _Header:
+    sheet: Sheet  # its rows go on from the one below the header
+    number: int
+    cells: list[Cell]
+    missing: list[str]
+
+
+def _plain(title: Cell) -> str:
+    """A column's title without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", str(title).casefold())
+
+
+def _places(cells: Sequence[Cell], titles: Sequence[str]) -> list[int]:
+    """Where a header holds the first of these titles that it has."""
+    plain = [_plain(cell) for cell in cells]
+    found = ([place for place, cell in enumerate(plain) if cell == _plain(title)] for title in titles)
+    return next(filter(None, found), [])
+
+
+def _find_header(path: Path, required: Mapping[str, Sequence[str]]) -> _Header:
+    """The first row that names every required column. Looking for it settles the separator or the sheet."""
+    candidates, faults = [], []
+    for sheet in read_sheets(path):
+        try:
+            for number, cells in islice(sheet.rows, HEADER_WITHIN_ROWS):
+                if any(cells):
+                    missing = [name for name, titles in required.items() if not _places(cells, titles)]
+                    candidates.append(_Header(sheet, number, cells, missing))
+                    if not missing:
+                        break
+        except UserError as fault:  # a wrong separator makes good quoting look bad
+            faults.append(fault)
+        if sheet.separator and candidates and not candidates[-1].missing:
+            break
+    if not candidates:
+        raise (
+            faults[0] if faults else UserError(f"{path} is empty. It needs the columns {some(required, 9)}.")
+        )
+    if len(whole := [header for header in candidates if not header.missing]) > 1:
+        titles = some(repr(header.sheet.title) for header in whole)
+        raise UserError(f"{path} has the table's columns on several sheets: {titles}. Keep or show only one.")
+    best = min(candidates, key=lambda header: len(header.missing))
+    if best.missing:
+        seen = some((repr(str(cell)[:40]) for cell in best.cells if cell != ""), 12)
+        raise UserError(
+            f"{path} has no column {some(map(repr, best.missing), 9)}: row {best.number} has {seen}. "
+            f"Give it a header row that names {some(required, 9)}."
+        )
+    return best
+
+
+def _read_cells(
+    path: Path, header: _Header, titles: Mapping[str, Sequence[str]]
+) -> tuple[list[int], dict[str, list[Cell]]]:
+    """The numbers of the rows that hold data, and the cells of each wanted column that is there."""
+    places = {name: _places(header.cells, options) for name, options in titles.items()}
+    columns: dict[int, list[Cell]] = {place: [] for found in places.values() for place in found}
+    numbers = []
+    for number, cells in header.sheet.rows:
+        filled = [cell for cell in cells if cell != ""]
+        is_comment = len(filled) == 1 and str(filled[0]).startswith("# ")
+        if not filled or is_comment or cells == header.cells:
+            continue
+        if header.sheet.separator and any(cells[len(header.cells) :]):
+            raise UserError(
+                f"{path}, row {number}: it has {len(cells)} cells and the header has {len(header.cells)}. "
+                f"Put quotation marks round any cell that contains {header.sheet.separator!r}."
+            )
+        numbers.append(number)
+        for place, column in columns.items():
+            column.append(cells[place] if place < len(cells) else "")
+    if not numbers:
+        raise UserError(f"{path} has a header and no rows. Add the data below the header.")
+    chosen = {}
+    for name, found in places.items():
+        used = [place for place in found if any(cell != "" for cell in columns[place])] or found[:1]
+        if used and header.cells[used[0]] != "" and any(columns[one] != columns[used[0]] for one in used[1:]):
+            raise UserError(f"{path}, row {header.number}: several columns are called {name!r}. Keep one.")
+        if used:
+            chosen[name] = columns[used[0]]
+    return numbers, chosen
+
+
+def _decimal_mark(cells: Sequence[Cell], others: set[str], separator: str | None) -> str | None:
+    """The mark that a column's other numbers show, else the table's, else the point between commas."""
+    marks = decimal_marks(cells) or others
+    if len(marks) == 1:
+        return min(marks)
+    has_comma = any("," in cell for cell in cells if isinstance(cell, str))
+    return "." if not has_comma and (separator == "," or (separator != ";" and not marks)) else None
+
+
+def _refuse_repeats(path: Path, table: pd.DataFrame, names: list[str]) -> None:
+    repeats = table.loc[table.duplicated(names, keep=False), names].dropna()
+    if len(repeats):
+        first = repeats.iloc[0]
+        rows = repeats.index[(repeats == first).all(axis=1)]
+        what = " and ".join(f"{name} {str(first[name])!r}" for name in names)
+        raise UserError(f"{path}, rows {some(rows)}: {what} appears more than once. Keep one of these rows.")
+
+
+def read_table(
+    path: str | Path,
+    columns: Mapping[str, str],
+    optional: Mapping[str, str] = {},
+    aliases: Mapping[str, Sequence[str]] = {},
+    unique: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The named columns of a CSV file or a workbook, indexed by the file's row numbers.
+
+    `columns` and `optional` map a name to its kind: `text`, `number`, `integer`, `flag` or `probability`. An
+    empty cell is an error in a required column and a missing value in an optional one. An optional column
+    that is absent or wholly empty is left out; optional integers and flags have pandas' nullable types.
+    `aliases` gives a column's other titles in order of preference, where "" is the first column without a
+    title. No two rows may agree in all of the `unique` columns.
+    """
+    import pandas as pd
+
+    path = existing_file(path)
+    kinds = {**optional, **columns}
+    titles = {name: (name, *aliases.get(name, ())) for name in (*columns, *optional)}
+    header = _find_header(path, {name: titles[name] for name in columns})
+    numbers, cells = _read_cells(path, header, titles)
+    distinct = {name: list(dict.fromkeys(column)) for name, column in cells.items()}
+    marks = decimal_marks(cell for name in cells if kinds[name] in NUMERIC for cell in distinct[name])
+
+    table = pd.DataFrame(index=pd.Index(numbers))
+    for name, column in cells.items():
+        kind = kinds[name]
+        mark = _decimal_mark(distinct[name], marks, header.sheet.separator) if kind in NUMERIC else None
+        values = {}
+        for cell in distinct[name]:
+            try:
+                if not is_missing(cell, kind):
+                    values[cell] = parse(cell, kind, mark)
+                elif name in columns:
+                    raise ValueError("is missing. Fill it in, or remove the row")
+            except ValueError as cause:
+                what = name if cell == "" else f"{name} {str(cell)[:60]!r}"
+                raise UserError(f"{path}, row {numbers[column.index(cell)]}: {what} {cause}.") from None
+        if values:
+            dtype = (REQUIRED_TYPES if name in columns else OPTIONAL_TYPES)[kind]
+            table[name] = pd.Series([values.get(cell) for cell in column], index=table.index, dtype=dtype)
+    if keys := [name for name in unique if name in table]:
+        _refuse_repeats(path, table, keys)
+    return table
+
+
+def find_table(folder: str | Path, stem: str) -> Path:
+    """A folder's `stem.csv`, `stem.tsv` or `stem.xlsx`, in any case."""
+    names = [stem + suffix for suffix in TABLE_SUFFIXES]
+    found = sorted(path for path in Path(folder).glob("*") if path.name.lower() in names)
+    if len(found) > 1:
+        raise UserError(f"{folder} has {' and '.join(path.name for path in found)}. Keep only one of them.")
+    if not found:
+        raise UserError(f"{folder} has no {names[0]}. Add that table, or give the folder that holds it.")
+    return found[0]

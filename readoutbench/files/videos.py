@@ -1,0 +1,240 @@
+"""Video files as upright frames at a constant rate, decoding only what is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from readoutbench.cache import atomic
+from readoutbench.errors import UserError
+from readoutbench.files.folders import existing_file
+from readoutbench.files.images import FileSource
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from av.container import InputContainer
+
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
+MAX_FRAMES = 500_000
+MAX_SIDE = 8192
+MAX_BYTES_AT_ONCE = 8 * 2**30
+# These containers hold their own frames. Playlists and the like would have FFmpeg open whatever they name.
+CONTAINERS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
+DECODING = {"max_pixels": str(MAX_SIDE**2), "err_detect": "explode"}
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """A video as it is shown: frame `i` is what is on screen `i / fps` seconds after the first."""
+
+    n_frames: int
+    fps: float
+    height: int
+    width: int
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    fps: float
+    stamps: np.ndarray  # the time stamp of each stored frame, rising
+    shown: np.ndarray  # for each frame of the constant-rate grid, which stored frame it is
+    keys: np.ndarray  # (key frames, 2): time stamps of showing and of decoding, rising
+
+
+def _damaged(path: str | Path, cause: str) -> UserError:
+    return UserError(f"{path} is cut short or damaged ({cause}). Replace it with a whole copy.")
+
+
+def _too_long(path: str | Path) -> UserError:
+    return UserError(f"{path} is over the limit of {MAX_FRAMES:,} frames. Cut it into shorter videos.")
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[InputContainer]:
+    import av
+
+    address = f"file:{existing_file(path).absolute()}"
+    try:
+        # Opening a file would otherwise decode several frames, only to describe them.
+        options = {"skip_frame": "all", **DECODING}
+        container = av.open(address, options=options, container_options=CONTAINERS, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        raise UserError(
+            f"{path} is cut short, or is not an MP4, MOV, MKV, WebM or AVI video ({error.strerror}). "
+            "Replace it with a whole copy in one of those forms."
+        ) from None
+    with container:
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise UserError(f"{path} holds no video that can be decoded. Save it as an H.264 MP4.")
+        decoder = container.streams.video[0].codec_context
+        if max(decoder.width, decoder.height) > MAX_SIDE:
+            raise UserError(f"{path} is over the limit of {MAX_SIDE:,} pixels a side. Scale it down.")
+        decoder.options = dict(DECODING)
+        decoder.thread_count = 1  # callers read several videos at once
+        try:
+            yield container
+        except av.FFmpegError as error:
+            raise _damaged(path, str(error.strerror)) from None
+
+
+def _rate(seconds: np.ndarray, declared: float) -> float:
+    """The declared frame rate if the frames keep to it, else that of the usual gap between them."""
+    if np.array_equal(np.rint(seconds * declared), np.arange(len(seconds))):
+        return declared
+    gaps = np.sort(np.diff(seconds))
+    # Time stamps are rounded, so the median alone would turn 30 frames a second into 30.3.
+    return float(1 / gaps[np.abs(gaps / gaps[(len(gaps) - 1) // 2] - 1) < 0.25].mean())
+
+
+def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
+    """When each frame is shown, from the packets' headers."""
+    stream = container.streams.video[0]
+    if stream.frames > MAX_FRAMES:
+        raise _too_long(path)
+    stamps, keys, ends = [], [], {}
+    for packet in container.demux():
+        if not packet.size or packet.pts is None:
+            continue
+        if packet.is_corrupt:
+            raise _damaged(path, "part of a frame is missing")
+        ends[packet.stream] = max(ends.get(packet.stream, 0), packet.pts + (packet.duration or 0))
+        if packet.stream is stream:
+            decoded = packet.pts if packet.dts is None else packet.dts
+            if packet.is_keyframe:
+                keys.append((packet.pts, decoded))
+            if not packet.is_discard:
+                # AVI keeps no times of showing: its frames are shown at the times they are stored at.
+                stamps.append(decoded if container.format.name == "avi" else packet.pts)
+            if len(stamps) > MAX_FRAMES:
+                raise _too_long(path)
+    if not stamps or not keys or not stream.time_base:
+        raise _damaged(path, "it has no frames")
+    ordered = np.unique(stamps)
+    seconds = (ordered - ordered[0]) * float(stream.time_base)
+    fps = _rate(seconds, float(stream.guessed_rate or 1))
+    if (count := round(seconds[-1] * fps) + 1) > MAX_FRAMES:
+        raise _too_long(path)
+    # The declared length is that of the longest stream, which may be the sound.
+    held = max(end * float(one.time_base or 0) for one, end in ends.items())
+    declared = (container.duration or 0) / 1e6
+    if declared - held > max(0.1, 2 * np.diff(seconds).max(initial=1 / fps)):
+        raise _damaged(path, f"it holds {held:.2f} s of {declared:.2f} s")
+    shown = np.searchsorted(np.rint(seconds * fps), np.arange(count), side="right") - 1
+    return _Timeline(fps, ordered, shown, np.array(sorted(keys)))
+
+
+def _decode_by_seeking(
+    container: InputContainer, keys: np.ndarray, stamps: list[int]
+) -> Iterator[VideoFrame]:
+    """The frames with these rising time stamps, each decoded from the key frame before it."""
+    stream = container.streams.video[0]
+    decoder = stream.codec_context
+    for key, group in groupby(stamps, lambda stamp: max(np.searchsorted(keys[:, 0], stamp, "right") - 1, 0)):
+        wanted = set(group)
+        unsent = set(wanted)
+        container.seek(int(keys[key].min()), stream=stream)
+        started = False
+        for packet in container.demux(stream):
+            started = started or packet.pts == keys[key, 0]
+            if not unsent or not packet.size:
+                break
+            if started:
+                # H.264 marks the frames that no other is built from.
+                spare = decoder.name == "h264" and packet.pts not in wanted
+                decoder.skip_frame = "NONREF" if spare else "DEFAULT"
+                yield from (frame for frame in decoder.decode(packet) if frame.pts in wanted)
+                unsent.discard(packet.pts)
+        yield from (frame for frame in decoder.decode(None) if frame.pts in wanted)
+
+
+def _decode(
+    container: InputContainer, path: str | Path, timeline: _Timeline, stored: list[int]
+) -> Iterator[tuple[int, VideoFrame]]:
+    """The stored frames at these rising positions, each with its position."""
+    frames: Iterable[tuple[int, VideoFrame]]
+    if container.format.name == "avi":
+        container.seek(0)
+        frames = enumerate(container.decode(video=0))
+    else:
+        positions = {int(timeline.stamps[position]): position for position in stored}
+        found = _decode_by_seeking(container, timeline.keys, list(positions))
+        frames = ((positions[frame.pts or 0], frame) for frame in found)
+    missing = set(stored)
+    for position, frame in frames:
+        if position in missing and not frame.is_corrupt:
+            missing.remove(position)
+            yield position, frame
+            if not missing:
+                return
+    raise _damaged(path, f"frame {min(missing)} cannot be decoded")
+
+
+class VideoSource(FileSource):
+    """A video file as a stimulus."""
+
+    @cached_property
+    def _layout(self) -> tuple[_Timeline, VideoInfo, int]:
+        """Its timeline, its shape as shown, and the quarter turns anticlockwise that set it upright."""
+        with _opened(self.path) as container:
+            timeline = _read_timeline(container, self.path)
+            _, first = next(_decode(container, self.path, timeline, [0]))
+            width = max(1, round(first.width * (container.streams.video[0].sample_aspect_ratio or 1)))
+            turns = round(first.rotation / 90) % 4
+        shape = (width, first.height) if turns % 2 else (first.height, width)
+        return timeline, VideoInfo(len(timeline.shown), timeline.fps, *shape), turns
+
+    @property
+    def info(self) -> VideoInfo:
+        return self._layout[1]
+
+    def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
+        """(T, H, W, 3) uint8 RGB. Indices may repeat and come in any order."""
+        from av.video.reformatter import VideoReformatter
+
+        timeline, info, turns = self._layout
+        if outside := [index for index in indices if not 0 <= index < info.n_frames]:
+            raise UserError(f"{self.path} has frames 0 to {info.n_frames - 1}, and no frame {outside[0]}.")
+        if len(indices) * info.height * info.width * 3 > MAX_BYTES_AT_ONCE:
+            raise UserError(
+                f"{len(indices)} frames of {self.path} are over the limit of "
+                f"{MAX_BYTES_AT_ONCE // 2**30} GiB at once. Scale the video down."
+            )
+        frames = np.empty((len(indices), info.height, info.width, 3), np.uint8)
+        if not len(indices):
+            return frames
+        as_stored = np.rot90(frames, -turns, axes=(1, 2))
+        height, width = as_stored.shape[1:3]
+        stored = timeline.shown[list(indices)]
+        converter = VideoReformatter()
+        with _opened(self.path) as container:
+            for position, frame in _decode(container, self.path, timeline, np.unique(stored).tolist()):
+                as_stored[stored == position] = converter.reformat(frame, width, height, "rgb24").to_ndarray()
+        return frames
+
+
+def probe(path: str | Path) -> VideoInfo:
+    """A video's length, rate and size. One frame is decoded, and a file that is cut short is refused."""
+    return VideoSource(path).info
+
+
+def write_video(path: str | Path, frames: Sequence[np.ndarray] | np.ndarray, fps: float) -> None:
+    """Write (T, H, W, 3) uint8 RGB frames as lossy H.264, in the container that the suffix names."""
+    import av
+
+    height, width = frames[0].shape[:2]
+    with atomic(Path(path).absolute()) as draft, av.open(str(draft), "w") as container:
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "16"})
+        stream.height, stream.width = height, width
+        # Every player takes 4:2:0, but it needs even sides.
+        stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
+        container.mux(stream.encode())
