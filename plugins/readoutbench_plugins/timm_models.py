@@ -1,0 +1,143 @@
+"""Image models from timm."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from readoutbench.cache import cached_file, code_digest, digest, file_digest, package_version
+from readoutbench.errors import UserError, unknown
+from readoutbench.models.hub import Repository, describe_file, seeded
+from readoutbench.models.preprocessing import Preprocessing
+from readoutbench.models.torch_image import TorchModel
+from readoutbench.models.weights import load_tensors, locate, read_tensors
+
+if TYPE_CHECKING:
+    from readoutbench.models.taps import Network
+
+
+def _look_up(name: str) -> dict[str, str | None]:
+    """A model's full name, and where timm keeps its weights."""
+    import timm
+
+    architecture, _, tag = name.partition(".")
+    tagged = timm.list_pretrained(f"{architecture}.*")
+    if not timm.is_model(architecture) or (tag and name not in tagged):
+        raise unknown("timm model", name, tagged or timm.list_models())
+    card = timm.models.get_pretrained_cfg(name)
+    if card is None:
+        return {"name": name, "repository": None, "file": None}
+    full = f"{architecture}.{card.tag}" if card.tag else architecture
+    return {"name": full, "repository": card.hf_hub_id, "file": card.hf_hub_filename}
+
+
+class TimmModel(TorchModel):
+    """Any image model in timm, as timm:MODEL."""
+
+    def __init__(
+        self,
+        name: str,
+        weights: str | None = None,
+        untrained: bool = False,
+        seed: int = 0,
+        transform: str = "whole",
+    ) -> None:
+        super().__init__(transform)
+        self.model, self.weights, self.untrained, self.seed = name, weights, untrained, seed
+
+    @cached_property
+    def _card(self) -> dict[str, Any]:
+        key = digest(self.model, package_version("timm"), code_digest(__name__))
+        path = cached_file(
+            "layers", f"{key}.json", lambda to: to.write_text(json.dumps(_look_up(self.model)))
+        )
+        return dict(json.loads(path.read_bytes()))
+
+    def _file(self) -> Path:
+        if self.weights:
+            return locate(self.weights)
+        if not self._card["repository"]:
+            raise UserError(
+                f"timm has no weights for {self.model} on the hub; give --weights or --untrained."
+            )
+        names = [self._card["file"]] if self._card["file"] else ["model.safetensors", "pytorch_model.bin"]
+        return Repository(self._card["repository"]).file(*names)
+
+    def identity(self) -> object:
+        weights = self.seed if self.untrained else file_digest(self._file())
+        versions = [package_version(name) for name in ("timm", "torchvision")]
+        return self._card["name"], weights, code_digest(__name__), versions
+
+    def provenance(self) -> dict[str, Any]:
+        if self.untrained:
+            weights = f"random, seed {self.seed}"
+        elif self.weights:
+            weights = describe_file(self._file())
+        else:
+            weights = Repository(self._card["repository"]).origin(self._file())
+        return {"weights": weights, "model": self._card["name"]} | super().provenance()
+
+    def _module(self) -> Any:
+        import timm
+        import torch
+
+        name = self._card["name"]
+        if self.untrained:
+            module = timm.create_model(name)
+            for part in module.modules():
+                # timm starts a residual branch at zero, which would leave a control of shortcuts alone.
+                if isinstance(part, torch.nn.BatchNorm2d) and part.affine:
+                    torch.nn.init.ones_(part.weight)
+            return module
+        tensors = read_tensors(self._file())
+        if not self.weights:
+            overlay = {"state_dict": tensors, "custom_load": False}
+            return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+        # A fine-tuned checkpoint has its own number of classes, or none.
+        heads = getattr(timm.models.get_pretrained_cfg(name), "classifier", None)
+        head = heads[0] if isinstance(heads, tuple | list) else heads
+        module = timm.create_model(name, num_classes=len(tensors.get(f"{head}.weight", ())))
+        load_tensors(module, tensors, f"Weights {self.weights} for {name}")
+        return module
+
+    def load(self) -> Network:
+        from timm.data import create_transform, resolve_model_data_config
+
+        from readoutbench.models.taps import OUTPUT, Network
+
+        with seeded(self.seed):
+            module = self._module().eval()
+        config = resolve_model_data_config(module)
+        transform = create_transform(**config)
+        size = max(config["input_size"][1:])
+
+        def results(pixels: Any) -> Iterator[tuple[str, Any]]:
+            features = module.forward_features(pixels)
+            yield OUTPUT, features
+            yield "pooled", module.forward_head(features, pre_logits=True)
+            yield "logits", module.forward_head(features)
+
+        return Network(
+            module,
+            results,
+            Preprocessing(size, config["mean"], config["std"], config["interpolation"]),
+            stages=[stage["module"] for stage in getattr(module, "feature_info", ())],
+            library_transform=lambda image: np.asarray(transform(Image.fromarray(image))),
+            stage_is_default=True,
+            prefix_tokens=getattr(module, "num_prefix_tokens", None),
+            class_token=getattr(module, "cls_token", None) is not None,
+            channels_last=getattr(module, "output_fmt", None) == "NHWC",
+        )
+
+
+def resnet50(
+    weights: str | None = None, untrained: bool = False, seed: int = 0, transform: str = "whole"
+) -> TimmModel:
+    """ResNet50 trained on ImageNet (timm's resnet50.a1_in1k)."""
+    return TimmModel("resnet50.a1_in1k", weights, untrained, seed, transform)

@@ -1,0 +1,100 @@
+"""Models on the Hugging Face hub or in a folder. What is already downloaded is used without asking the hub."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from readoutbench.cache import file_digest
+from readoutbench.errors import UserError
+from readoutbench.progress import say
+
+ANSWER_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Repository:
+    """`OWNER/NAME`, `OWNER/NAME@REVISION` or a folder."""
+
+    name: str
+
+    @property
+    def folder(self) -> Path | None:
+        path = Path(self.name).expanduser()
+        return path if path.is_dir() else None
+
+    def file(self, *names: str) -> Path:
+        """The first of these files that the repository has, downloaded if need be."""
+        found = self._in_folder(self.folder, names) if self.folder else self._on_hub(names)
+        if found is None:
+            raise UserError(
+                f"Model {self.name} has no {' or '.join(names)}; give a vision model that has one."
+            )
+        return found
+
+    @staticmethod
+    def _in_folder(folder: Path, names: tuple[str, ...]) -> Path | None:
+        return next((folder / name for name in names if (folder / name).is_file()), None)
+
+    def _on_hub(self, names: tuple[str, ...]) -> Path | None:
+        import huggingface_hub as hub
+        from huggingface_hub import errors
+
+        repo, _, revision = self.name.partition("@")
+        where: dict[str, Any] = {"revision": revision or None}
+        try:
+            for name in names:
+                if isinstance(path := hub.try_to_load_from_cache(repo, name, **where), str):
+                    return Path(path)
+            for name in names:
+                try:
+                    # Unlike a download, this does not retry, so a missing network is reported at once.
+                    about = hub.get_hf_file_metadata(
+                        hub.hf_hub_url(repo, name, **where), timeout=ANSWER_SECONDS
+                    )
+                except errors.EntryNotFoundError:
+                    continue
+                if (about.size or 0) > 2**20:
+                    say(f"Downloading {name} of {repo} ({about.size / 1e6:.0f} MB)")
+                return Path(hub.hf_hub_download(repo, name, **where))
+        except errors.HFValidationError as error:
+            raise UserError(
+                f"Model {self.name!r} is neither a folder nor a hub name like OWNER/NAME."
+            ) from error
+        except Exception as error:  # the client has no common type for its failures
+            if isinstance(error, OSError) and error.filename:
+                raise
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if status in (401, 403, 404):
+                raise UserError(
+                    f"Model {self.name} is not on the Hugging Face hub, or is private or gated (HTTP {status}); "
+                    "check the name, or log in with `hf auth login`."
+                ) from error
+            raise UserError(
+                f"Model {self.name} is not downloaded, and the Hugging Face hub cannot be reached "
+                f"({type(error).__name__}); connect once, or copy it into the cache that HF_HOME names."
+            ) from error
+        return None
+
+    def origin(self, file: Path) -> str:
+        """Where one of its files came from, with no absolute path."""
+        if self.folder:
+            return f"{self.folder.resolve().name}/{describe_file(file)}"
+        return f"hf:{self.name.partition('@')[0]}@{file.parent.name}, {describe_file(file)}"
+
+
+def describe_file(file: Path) -> str:
+    return f"{file.name}, sha256 {file_digest(file)}"
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Let a library draw initial weights from torch's own generator, and put that back as it was."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

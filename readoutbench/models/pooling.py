@@ -1,0 +1,43 @@
+"""Spatial maps to a coarse grid of tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from readoutbench.protocols import COORDINATES, Tokens
+
+
+def grid_coordinates(rows: int, columns: int, times: Sequence[float] = (np.nan,)) -> np.ndarray:
+    """(times x rows x columns, 4): the cells' centres, in that order."""
+    axes = (times, (np.arange(rows) + 0.5) / rows, (np.arange(columns) + 0.5) / columns, [np.nan])
+    centres = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    return centres.reshape(-1, len(COORDINATES)).astype(np.float32)
+
+
+def _shares(length: int, cells: int) -> np.ndarray:
+    """(cells, length): each position's part in each cell's mean. One on a border is split by area."""
+    edges = np.arange(cells + 1)[:, None] * length / cells
+    covered = np.clip(edges - np.arange(length), 0, 1)
+    return (np.diff(covered, axis=0) * cells / length).astype(np.float32)
+
+
+def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,)) -> Tokens:
+    """The mean of each of at most `grid` x `grid` equal cells, for each moment.
+
+    `maps` is a NumPy array or a torch tensor: (batch, width, rows, columns), or (batch, moments, width, rows,
+    columns) with one of `times` for each moment. A tensor is pooled on its own device.
+    """
+    is_array = isinstance(maps, np.ndarray)
+    maps = maps.astype(np.float32, copy=False) if is_array else maps.detach().float()
+    like = np.asarray if is_array else maps.new_tensor
+    batch, (width, high, wide) = len(maps), maps.shape[-3:]
+    rows, columns = min(grid, high), min(grid, wide)
+    lines = maps.swapaxes(-3, -2).swapaxes(-2, -1).reshape(batch * len(times), high, wide * width)
+    bands = (like(_shares(high, rows)) @ lines).reshape(-1, wide, width)
+    values = (like(_shares(wide, columns)) @ bands).reshape(batch, -1, width)
+    return Tokens(
+        values if is_array else values.float().cpu().numpy(), grid_coordinates(rows, columns, times)
+    )

@@ -1,0 +1,70 @@
+"""The whole frame, padded to square, at a model's own size and statistics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from readoutbench.errors import UserError, unknown
+from readoutbench.files.images import pad_square
+
+INTERPOLATIONS = {method.name.lower(): method for method in Image.Resampling}
+LARGEST_SIZE = 4096
+
+
+def parse_size(size: int | str) -> int:
+    """A side in pixels, from Python or from `--rep-option`."""
+    if not str(size).isdecimal() or not 1 <= int(size) <= LARGEST_SIZE:
+        raise UserError(f"The size is {size!r}; give one whole number of pixels, from 1 to {LARGEST_SIZE}.")
+    return int(size)
+
+
+def resize_square(image: np.ndarray, size: int, interpolation: str = "bilinear") -> np.ndarray:
+    """(H, W, 3) uint8 to (size, size, 3) uint8, padded and never cropped. A clip is done frame by frame."""
+    if image.ndim == 4:
+        return np.stack([resize_square(frame, size, interpolation) for frame in image])
+    if image.shape[:2] == (size, size):
+        return image
+    return np.array(Image.fromarray(pad_square(image)).resize((size, size), INTERPOLATIONS[interpolation]))
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """What a model expects. `mean` and `std` are for red, green and blue, on a scale of 0 to 1."""
+
+    size: int
+    mean: tuple[float, ...] = (0.0, 0.0, 0.0)
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+    interpolation: str = "bilinear"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", parse_size(self.size))
+        if self.interpolation not in INTERPOLATIONS:
+            raise unknown("interpolation", self.interpolation, INTERPOLATIONS)
+        for name in ("mean", "std"):
+            values = np.asarray(getattr(self, name), float).ravel()
+            if len(values) not in (1, 3) or not np.isfinite(values).all():
+                raise UserError(f"The {name} is {values.tolist()}; give one number, or one for each colour.")
+            object.__setattr__(self, name, tuple(np.broadcast_to(values, 3).tolist()))
+        if min(self.std) <= 0 or max(self.mean) > 1:
+            raise UserError(
+                f"The mean is {self.mean} and the std {self.std}; give both for pixels on a scale of 0 to 1, "
+                "with the std above 0."
+            )
+
+    def resize(self, image: np.ndarray) -> np.ndarray:
+        return resize_square(image, self.size, self.interpolation)
+
+    def normalise(self, pixels: np.ndarray) -> np.ndarray:
+        """(..., H, W, 3) uint8 to (..., 3, H, W) float32."""
+        mean, std = (np.array(values, np.float32)[:, None, None] for values in (self.mean, self.std))
+        planes = np.moveaxis(pixels, -1, -3).astype(np.float32, order="C")
+        planes *= 1 / (255 * std)
+        planes -= mean / std
+        return planes
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        """An image or a clip, resized and normalised."""
+        return self.normalise(self.resize(image))
