@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from readoutbench.errors import UserError, unknown
 
@@ -13,6 +14,11 @@ CHOICES = {
     "renderer": ("mitsuba", "blender"),
     "preset": ("small", "published"),
 }
+
+
+def several(value: Any) -> list[Any]:
+    """One value or many, as a list."""
+    return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,16 @@ class Settings:
         for name in ("data", "weights", "humans"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
-        layers = (self.layer,) if isinstance(self.layer, str) else self.layer
-        object.__setattr__(self, "layer", tuple(dict.fromkeys(layers)))
+        object.__setattr__(self, "layer", tuple(dict.fromkeys(several(self.layer))))
+
+    @classmethod
+    def of(cls, **settings: Any) -> Settings:
+        """Settings from a user's keywords."""
+        names = [one.name for one in fields(cls)]
+        for name in settings:
+            if name not in names:
+                raise unknown("setting", name, names)
+        return cls(**settings)
 
     @property
     def weights_seed(self) -> int:

@@ -62,7 +62,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Item:
-    """What a representation encodes in one piece: an image, a snippet or a video's opening. It has no label."""
+    """What a representation encodes in one piece: an image, a snippet or an opening. It has no label."""
 
     id: str
     stimulus: str

@@ -76,6 +76,7 @@ def _extract(
         shape = max(part.tokens for part in parts), one_width(layer, {part.width for part in parts})
         blocks = (part.take(ids) for part in parts for ids in part.blocks(part.ids))
         origin = {"model": provenance(rep), "layer": layer, "grid": grid, "precision": settings.precision}
+        origin["input"] = "scene" if rep.needs == "scenes" else "frames"
         with sealed(path, started) as draft:
             write_features(draft, items, blocks, shape, origin, getattr(rep, "point_channels", None))
     shutil.rmtree(folder)

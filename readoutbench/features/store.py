@@ -77,6 +77,7 @@ class FeatureFile:
             self.aligned = member(file, "pca") is not None
             self.has_coordinates = member(file, "coordinates") is not None
             self.point_channels = int(file.attrs.get("point_channels", 0)) or None
+            self.from_scenes = str(file.attrs.get("input")) == "scene"
             self.provenance = str(file.attrs.get("provenance", "{}"))
         self._rows = {name: row for row, name in enumerate(self.ids)}
         if len(self._rows) < len(self.ids):
@@ -149,6 +150,7 @@ def write_features(
         file.attrs.update(
             format=FORMAT, provenance=json.dumps(provenance), point_channels=point_channels or 0
         )
+        file.attrs["input"] = provenance.get("input", "frames")
         file.create_dataset("ids", data=[item.id for item in items], dtype=h5py.string_dtype())
         file.create_dataset("video", data=[item.stimulus for item in items], dtype=h5py.string_dtype())
         file["start_frame"] = [item.frames[0] for item in items]

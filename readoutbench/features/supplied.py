@@ -1,0 +1,56 @@
+"""Features that were made elsewhere, joined to a task's items by id."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from readoutbench.cache import cached_file, code_digest, digest, file_digest
+from readoutbench.errors import UserError, some
+from readoutbench.features.store import FeatureFile, write_features
+from readoutbench.protocols import Tokens
+from readoutbench.stimuli import Item, items_digest
+
+
+def assumed_coordinates(item: Item, tokens: int, grid: int) -> np.ndarray:
+    """(tokens, 4) for a file that gives none: frame by frame, and a frame's grid row by row, if they fit."""
+    times = item.times if tokens % len(item.times) == 0 else item.times[-1:]
+    each = tokens // len(times)
+    coordinates = np.full((len(times), each, 4), np.nan, np.float32)
+    coordinates[..., 0] = np.array(times)[:, None]
+    if each > 1 and each == grid**2:
+        coordinates[..., 1:3] = (np.indices((grid, grid)).reshape(2, -1).T + 0.5) / grid
+    elif each > 1:
+        coordinates[..., 3] = np.arange(each)
+    return coordinates.reshape(tokens, 4)
+
+
+def adopt(supplied: FeatureFile, items: Sequence[Item], grid: int) -> FeatureFile:
+    """A checked copy of the items' rows, in the cache."""
+    by_id = {item.id: item for item in sorted(items, key=lambda item: item.id)}
+    supplied.require(by_id)
+
+    def blocks() -> Iterator[Tokens]:
+        for ids in supplied.blocks(list(by_id)):
+            values, mask = supplied.read(ids), supplied.mask(ids)
+            usable = (np.isfinite(values).all(2) | ~mask).all(1) & mask.any(1)
+            if not usable.all():
+                raise UserError(
+                    f"{supplied.path} holds NaN, infinite or wholly masked features for: "
+                    f"{some(np.array(ids)[~usable])}. Compute them again."
+                )
+            block = Tokens(values, supplied.coordinates(ids), mask)
+            if not supplied.has_coordinates:
+                assumed = [assumed_coordinates(by_id[name], supplied.tokens, grid) for name in ids]
+                block = replace(block, coordinates=np.stack(assumed))
+            yield block
+
+    def write(draft: Path) -> None:
+        shape = supplied.tokens, supplied.width
+        write_features(draft, list(by_id.values()), blocks(), shape, {}, supplied.point_channels)
+
+    key = digest(file_digest(supplied.path), items_digest(items), grid, code_digest(__name__))
+    return FeatureFile(cached_file("features", f"{key}-supplied.h5", write))

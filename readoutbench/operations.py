@@ -1,0 +1,78 @@
+"""What can be done apart from a run. Keywords that a function does not name are `Settings` fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from readoutbench import representations
+from readoutbench.cache import data_root, file_digest
+from readoutbench.errors import UserError
+from readoutbench.registry import find_data, find_rep, find_task
+from readoutbench.settings import Settings
+
+if TYPE_CHECKING:
+    from readoutbench.results import Result, Search
+
+
+def search(task: str, **settings: Any) -> Search:
+    """The smallest readout that solves the task's idealised representation."""
+    found, chosen = find_task(task), Settings.of(**settings)
+    return found.search(found.load(chosen), chosen)
+
+
+def score(predictions: str | Path, task: str, out: str | Path | None = None, **settings: Any) -> Result:
+    """Score a table of `stimulus` and `probability` from any source. It is saved if `out` is given."""
+    from readoutbench.record import command, make_result, shareable
+
+    found, chosen = find_task(task), Settings.of(**settings)
+    if not hasattr(found, "score"):
+        raise UserError(
+            f"The task {task} does not score tables of predictions; use `run` with a feature file."
+        )
+    dataset, evaluation = found.score(Path(predictions), chosen)
+    result = make_result(
+        evaluation,
+        dataset,
+        chosen,
+        {"model": {"weights": f"predictions from a file (sha256 {file_digest(predictions)[:12]})"}},
+        rep=Path(predictions).name,
+        task=task,
+        task_version=found.version,
+        command=command(["score", shareable(str(predictions)), "--task", task], chosen),
+        pca=False,
+    )
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def train(rep: Any, task: str | None = None, out: str | Path = "trained", **settings: Any) -> dict[str, Any]:
+    """Train a model that learns here, and write its weights and pictures to `out`. Returns its provenance."""
+    chosen = Settings.of(**settings)
+    model = find_rep(rep, chosen)
+    if not hasattr(model, "trained"):
+        raise UserError(f"{rep} does not learn here: it has no `trained` method.")
+    if task is None and chosen.data is not None:
+        task = find_data(chosen.data)[0]
+    task = task or getattr(model, "default_task", None)
+    if task is None:
+        raise UserError(f"Say what {rep} should learn from, with --task or --data.")
+    return representations.provenance(model.trained(find_task(task).load(chosen), chosen, Path(out)))
+
+
+def fetch_data(name: str, agree: Callable[[str], bool] = lambda message: False, **settings: Any) -> Path:
+    """Download a dataset. A large download goes ahead only if `agree(message)` returns true."""
+    task = find_data(name)[1]
+    if not hasattr(task, "fetch"):
+        raise UserError(f"{name} has nothing to download.")
+    task.fetch(name, Settings.of(data=name, **settings), agree)
+    return data_root() / name
+
+
+def list_layers(rep: Any, **settings: Any) -> dict[str, bool]:
+    """Every name that `--layer` takes, and whether it is among the main stages that `all` stands for."""
+    model = find_rep(rep, Settings.of(**settings))
+    main = representations.main_layers(model)
+    return {layer: layer in main for layer in representations.all_layers(model)}
