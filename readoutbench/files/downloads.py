@@ -115,7 +115,7 @@ def download(url: str, path: str | Path, checksum: str | None = None, size: int 
                     return path
         except OSError as error:
             raise UserError(
-                f"Cannot write {path}: {error.strerror}. Set READOUTBENCH_DATA to a writable folder with room, "
+                f"Cannot write {path}: {error.strerror}. Set READOUTBENCH_DATA to a writable folder, "
                 f"or put {url} there by hand."
             ) from None
     if fault := _fault(path, checksum, size):
