@@ -1,0 +1,62 @@
+"""The sameness paper's autoencoder."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from readoutbench.errors import unknown
+from readoutbench.models.learned import Learned
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from readoutbench.stimuli import Dataset
+
+BOTTLENECKS = ("12", "3")
+
+
+class Autoencoder(Learned):
+    """The sameness paper's 4096-128-64-12 autoencoder, trained here without labels.
+
+    `bottleneck=3` adds the paper's linear map from 12 numbers to 3.
+    """
+
+    name = "autoencoder"
+    package = __name__
+    needs: Literal["images"] = "images"
+    size = 64
+    batch_size = 256
+
+    def __init__(
+        self,
+        weights: str | None = None,
+        untrained: bool = False,
+        seed: int = 0,
+        preset: str = "small",
+        bottleneck: int | str = 12,
+    ) -> None:
+        if str(bottleneck) not in BOTTLENECKS:
+            raise unknown("bottleneck", str(bottleneck), BOTTLENECKS)
+        super().__init__(weights, untrained, seed, preset)
+        self.bottleneck = int(bottleneck)
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        extra = ("encoder3",) if self.design["bottleneck"] == 3 else ()
+        return ("encoder1", "encoder2", *extra, "bottleneck")
+
+    @property
+    def all_layers(self) -> tuple[str, ...]:
+        extra = ("decoder3",) if self.design["bottleneck"] == 3 else ()
+        return ("input", *self.layers, *extra, "decoder2", "decoder1", "reconstruction")
+
+    def prepare(self, image: np.ndarray) -> np.ndarray:
+        from readoutbench.models.preprocessing import resize_square
+
+        return resize_square(image, self.size)
+
+    def plan(self, data: Dataset | None) -> dict[str, Any]:
+        return {"grey": data is None or bool(data.conditions.get("grey")), "bottleneck": self.bottleneck}
+
+    def refusal(self, dataset: Dataset, training: bool) -> None:
+        return None

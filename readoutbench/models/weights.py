@@ -1,0 +1,125 @@
+"""Weights files: our own, which describe themselves, and bare PyTorch checkpoints. Loading runs no code."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from readoutbench.errors import UserError, some
+
+if TYPE_CHECKING:
+    import torch
+
+FORMAT = 1
+# One metadata entry holds the whole header, because safetensors writes several in a random order.
+HEADER = "readoutbench"
+HUB_REFERENCE = re.compile(r"hf:(?://)?(?P<repo>[^/@]+/[^/@]+)/(?P<file>[^@]+)(?:@(?P<revision>.+))?")
+
+
+@dataclass(frozen=True)
+class Header:
+    """What one of our weights files says about itself."""
+
+    model: str
+    design: dict[str, Any]  # the arguments that build the network
+    training: dict[str, Any] = field(default_factory=dict)  # data, size, preset, seed, steps, device
+    held_out: dict[str, Any] = field(default_factory=dict)
+    losses: dict[str, list[list[float]]] = field(default_factory=dict)  # for each stage, (step, mean loss)
+
+
+def locate(reference: str) -> Path:
+    """The file that a path or `hf:OWNER/REPO/FILE[@REVISION]` names."""
+    if hub := HUB_REFERENCE.fullmatch(reference):
+        import huggingface_hub
+
+        try:
+            return Path(huggingface_hub.hf_hub_download(hub["repo"], hub["file"], revision=hub["revision"]))
+        except Exception as error:  # the hub's client has no common type for its failures
+            raise UserError(
+                f"Weights {reference} could not be fetched ({type(error).__name__}); "
+                "check the name, or download the file and give its path."
+            ) from error
+    path = Path(reference).expanduser()
+    if not path.is_file():
+        raise UserError(f"Weights {reference} are not a file; give a file, or hf:OWNER/REPO/FILE.")
+    return path
+
+
+def _unreadable(path: Path) -> UserError:
+    return UserError(
+        f"Weights {path} cannot be read: the file is damaged, or holds more than tensors and so could run "
+        "code. Give a whole .safetensors file, or a state dictionary saved by torch.save."
+    )
+
+
+def _is_safetensors(path: Path) -> bool:
+    return path.suffix.lower() == ".safetensors"
+
+
+def read_header(path: Path) -> Header | None:
+    """The header of one of our files, or None for a checkpoint from elsewhere. It does not import torch."""
+    if not _is_safetensors(path):
+        return None
+    try:
+        with safe_open(path, framework="numpy") as file:
+            text = (file.metadata() or {}).get(HEADER)
+        if text is None:
+            return None
+        fields = json.loads(text)
+        if (found := fields.pop("format")) > FORMAT:
+            raise UserError(
+                f"Weights {path} are in format {found}, and this version reads up to {FORMAT}; "
+                "upgrade readoutbench."
+            )
+        return Header(**fields)
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _unreadable(path) from error
+
+
+def write_weights(path: Path, network: torch.nn.Module, header: Header) -> None:
+    from safetensors.torch import save
+
+    tensors = {key: value.detach().cpu().contiguous() for key, value in network.state_dict().items()}
+    path.write_bytes(save(tensors, {HEADER: json.dumps({"format": FORMAT, **asdict(header)})}))
+
+
+def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """A file's tensors by name, without the wrappers that training scripts and DataParallel add."""
+    import torch
+    from safetensors.torch import load_file
+
+    try:
+        state = load_file(path) if _is_safetensors(path) else torch.load(path, "cpu", weights_only=True)
+    except Exception as error:  # unpickling a damaged file can raise anything
+        raise _unreadable(path) from error
+    if isinstance(state, Mapping):
+        state = state.get("state_dict", state.get("model_state_dict", state))
+    if not isinstance(state, Mapping) or not all(torch.is_tensor(value) for value in state.values()):
+        raise UserError(f"Weights {path} are not a dictionary of tensors; save the model's state_dict().")
+    return {str(key).removeprefix("module."): value for key, value in state.items()}
+
+
+def load_tensors(network: torch.nn.Module, tensors: Mapping[str, torch.Tensor], what: str) -> None:
+    """Put tensors into a network. Any that is missing, extra, misshapen or not finite is named."""
+    wanted = network.state_dict()
+    shared = [key for key in wanted if key in tensors]
+    faults = {
+        # Batch norm's step counter has no part in inference, and early versions of torch did not save it.
+        "missing": [key for key in wanted if key not in tensors and "num_batches_tracked" not in key],
+        "unexpected": [key for key in tensors if key not in wanted],
+        "wrong shape": [
+            f"{key} is {tuple(tensors[key].shape)}, not {tuple(wanted[key].shape)}"
+            for key in shared
+            if tensors[key].shape != wanted[key].shape
+        ],
+        "not finite": [key for key in shared if not tensors[key].isfinite().all()],
+    }
+    if found := "; ".join(f"{fault}: {some(keys, 3)}" for fault, keys in faults.items() if keys):
+        raise UserError(f"{what} do not fit ({found}). Give a checkpoint of this model.")
+    network.load_state_dict({**wanted, **tensors})

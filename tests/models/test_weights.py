@@ -1,0 +1,82 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from readoutbench.errors import UserError
+from readoutbench.models import weights
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "weights-format-1.safetensors"
+
+
+def test_format_1_stays_readable():
+    header = weights.read_header(FIXTURE)
+    assert (header.model, header.design, header.training["seed"]) == ("line", {"inputs": 2}, 7)
+    network = torch.nn.Linear(2, 1)
+    weights.load_tensors(network, weights.read_tensors(FIXTURE), "Weights")
+    assert network(torch.tensor([1.0, 1.0])).item() == 1.5 - 2.0 + 0.25
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    save_file({"a": torch.ones(1)}, tmp_path / "w.safetensors", {"readoutbench": json.dumps({"format": 2})})
+    with pytest.raises(UserError, match=r"format 2.*upgrade"):
+        weights.read_header(tmp_path / "w.safetensors")
+
+
+@pytest.mark.parametrize("wrapper", [None, "state_dict", "model_state_dict"])
+def test_checkpoints_load_through_their_wrappers(tmp_path, wrapper):
+    state = {"module.weight": torch.ones(2)}
+    torch.save({wrapper: state, "epoch": 3} if wrapper else state, tmp_path / "checkpoint")
+    assert weights.read_header(tmp_path / "checkpoint") is None
+    assert list(weights.read_tensors(tmp_path / "checkpoint")) == ["weight"]
+
+
+def test_a_checkpoint_runs_no_code(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save({"weight": MakesAFolder()}, tmp_path / "w.pt")
+    with pytest.raises(UserError, match="could run code"):
+        weights.read_tensors(tmp_path / "w.pt")
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("name", ["w.pt", "w.safetensors"])
+@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", FIXTURE.read_bytes()[:-4]])
+def test_damaged_files_are_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match="cannot be read"):
+        weights.read_tensors(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"bias": None}, "missing: bias"),
+        ({"gain": torch.ones(1)}, "unexpected: gain"),
+        ({"weight": torch.ones(3, 2)}, r"weight is \(3, 2\), not \(1, 2\)"),
+        ({"bias": torch.tensor([torch.nan])}, "not finite: bias"),
+    ],
+)
+def test_a_tensor_that_does_not_fit_is_named(change, message):
+    tensors = {k: v for k, v in (weights.read_tensors(FIXTURE) | change).items() if v is not None}
+    with pytest.raises(UserError, match=message):
+        weights.load_tensors(torch.nn.Linear(2, 1), tensors, "Weights")
+
+
+def test_hub_references_and_missing_files(monkeypatch, tmp_path):
+    def download(repo, file, revision):
+        if (repo, file, revision) != ("lab/models", "small/w.pt", "v2"):
+            raise FileNotFoundError
+        return str(FIXTURE)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert weights.locate("hf:lab/models/small/w.pt@v2") == FIXTURE
+    with pytest.raises(UserError, match="could not be fetched"):
+        weights.locate("hf:lab/models/other.pt")
+    with pytest.raises(UserError, match="not a file"):
+        weights.locate(str(tmp_path))
