@@ -92,7 +92,7 @@ def task_features(rep: Any, task: Any, dataset: Dataset, settings: Settings) -> 
 
 
 def is_done(rep: Any, task: str, readouts: Sequence[str], settings: Settings) -> bool:
-    """Whether the cache holds every result. Finding out makes the dataset, and trains a model that learns here."""
+    """Whether the cache holds every result. Finding out makes the dataset and trains a learning model."""
     found = find_task(task)
     pairing = pair(rep, found, settings)
     names = (pairing.result_name(rep_name(rep), task, r) for r in choose_readouts(found, readouts, settings))

@@ -1,0 +1,97 @@
+"""The two contact tasks. Their parts are imported when used, so that listing them is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from readoutbench.protocols import Alignment
+
+if TYPE_CHECKING:
+    from readoutbench.features.store import FeatureFile
+    from readoutbench.results import Evaluation, Search
+    from readoutbench.settings import Settings
+    from readoutbench.stimuli import Dataset, Item
+
+
+class Detection:
+    """Did the red and the yellow object touch? Whole videos, read in 150 ms snippets."""
+
+    predicting = False
+    version = "1"
+    datasets: ClassVar[dict[str, str]] = {
+        "simulated": "Generated rigid-body videos in seven scenarios; needs no download",
+        "physion-v1": "Physion (Bear et al., 2021), with people's predictions",
+        "physion-v1.5": "Physion v1.5, as the official evaluator has it",
+    }
+    readouts = ("search", "paper", "linear")
+    protocols = ("default", "official")
+    alignment = Alignment(width=128, over="tokens", grid=4)
+
+    def default_readouts(self, settings: Settings) -> Sequence[str]:
+        return ("linear",) if settings.protocol == "official" else ("search", "linear")
+
+    def aligns(self, settings: Settings) -> bool:
+        return settings.protocol != "official"
+
+    def load(self, settings: Settings) -> Dataset:
+        from . import datasets
+
+        return datasets.load(settings, self.predicting)
+
+    def fetch(self, name: str, settings: Settings, agree: Callable[[str], bool]) -> None:
+        from . import datasets
+
+        datasets.fetch(name, settings, agree)
+
+    def estimate(self, settings: Settings) -> dict[str, float]:
+        from . import datasets
+
+        return datasets.estimate(settings, self.predicting)
+
+    def items(self, dataset: Dataset, rep: Any, settings: Settings) -> Sequence[Item]:
+        if settings.protocol == "official":
+            from . import official
+
+            return official.items(dataset, rep, self.predicting)
+        from . import snippets
+
+        return snippets.cut(dataset.table, self.predicting).items(dataset, getattr(rep, "frame_step", None))
+
+    def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:
+        from . import official
+
+        return official.read_features(path, dataset, self.predicting)
+
+    def search(self, dataset: Dataset, settings: Settings) -> Search:
+        from . import search
+
+        return search.search(dataset, settings, self.predicting)
+
+    def evaluate(
+        self, dataset: Dataset, features: Mapping[str, FeatureFile], readout: str, settings: Settings
+    ) -> Evaluation:
+        if settings.protocol == "official":
+            from . import official
+
+            return official.evaluate(dataset, features, settings, self.predicting)
+        from . import evaluation
+
+        return evaluation.evaluate(dataset, features, readout, settings, self.predicting)
+
+    def score(self, path: Path, settings: Settings) -> tuple[Dataset, Evaluation]:
+        from readoutbench.results import ReadoutRecord
+
+        from . import datasets, predictions, scoring
+
+        dataset = datasets.load(settings, self.predicting, videos=False)
+        given = predictions.read(path, dataset).set_index("id")["prediction"]
+        readout = ReadoutRecord(name="supplied", parameters=0)
+        return dataset, scoring.score_videos(dataset, given, 0.5, readout, settings, self.predicting)
+
+
+class Prediction(Detection):
+    """Will the red and the yellow object touch? Only the opening that people saw."""
+
+    predicting = True
