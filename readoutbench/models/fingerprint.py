@@ -51,7 +51,7 @@ def fingerprint(thing: object, *, training_mode: bool = True) -> str:
 
 @functools.cache
 def _is_library(module: str) -> bool:
-    """Whether a module is installed, and so known by its version. Any other code is the user's, and is read."""
+    """Whether a module is installed, and so known by its version. Any other code is read."""
     package = module.partition(".")[0]
     if package == "readoutbench":
         return True

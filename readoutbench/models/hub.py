@@ -1,4 +1,4 @@
-"""Models on the Hugging Face hub or in a folder. What is already downloaded is used without asking the hub."""
+"""Models on the Hugging Face hub or in a folder. What is downloaded is used without asking the hub."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Repository:
             status = getattr(getattr(error, "response", None), "status_code", None)
             if status in (401, 403, 404):
                 raise UserError(
-                    f"Model {self.name} is not on the Hugging Face hub, or is private or gated (HTTP {status}); "
+                    f"Model {self.name} is not on the Hugging Face hub, or is gated (HTTP {status}); "
                     "check the name, or log in with `hf auth login`."
                 ) from error
             raise UserError(

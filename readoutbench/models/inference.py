@@ -1,31 +1,123 @@
-"""Running a network on batches."""
+"""Running a network on batches: as fused streams on a CPU, and as it is written anywhere else."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import torch
 
+from readoutbench.models.fusion import fuse
 from readoutbench.models.taps import Network
-from readoutbench.protocols import Batch, Tokens
+from readoutbench.protocols import Tokens
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# More streams than this would queue for the interpreter's lock, so each gets several cores instead.
+MOST_STREAMS = 8
+# Each fused shape holds a copy of the weights.
+MOST_SHAPES = 2
+# How far a fused layer may lie from the original, as a share of its length, before it is taken to be wrong.
+TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 0.5, torch.float16: 0.1}
+
+Program = Callable[[torch.Tensor], Sequence[torch.Tensor]]
+
+
+@functools.cache
+def _streams(threads: int) -> ThreadPoolExecutor:
+    """Workers that share out torch's threads. One image each stays in a core's cache, and none waits."""
+    count = max(n for n in range(1, MOST_STREAMS + 1) if threads // n * n >= 0.9 * threads)
+    started = threading.Barrier(count)
+
+    def start(_: int) -> None:
+        torch.get_num_threads()  # torch sets up a thread on first use, which would undo the next line
+        torch.set_num_threads(threads // count)
+        started.wait()
+
+    pool = ThreadPoolExecutor(count, "inference")
+    list(pool.map(start, range(count)))
+    torch.set_num_threads(threads)  # the count that threads made later start with
+    return pool
+
+
+@contextmanager
+def _without_tf32(device: str) -> Iterator[None]:
+    """By default, CUDA convolutions keep only 10 bits of an fp32 number's fraction."""
+    if not device.startswith("cuda"):
+        yield
+        return
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 class Runner:
+    """Some layers of a network, on one device and at one precision."""
+
     def __init__(self, network: Network, layers: Sequence[str], device: str, precision: str) -> None:
         self.network, self.layers, self.device, self.dtype = network, layers, device, DTYPES[precision]
+        self.read = functools.partial(network.read, layers=layers)
+        self.programs: dict[tuple[int, ...], Program | None] = {}
         network.module.to(device)
 
-    def __call__(self, batch: Batch) -> dict[str, Tokens]:
-        pixels = np.stack(batch.inputs)
-        if pixels.dtype == np.uint8:
-            pixels = self.network.preprocessing.normalise(pixels)
+    def __call__(self, inputs: Sequence[np.ndarray], grid: int, times: Sequence[float]) -> dict[str, Tokens]:
+        """`inputs` are uint8 (..., H, W, 3), or normalised float32 (..., 3, H, W)."""
+        parts: list[list[Tokens]] = []
+        for _, alike in groupby(inputs, key=lambda one: one.shape):
+            group = list(alike)
+            if program := self._program(group[0]):
+                work = functools.partial(self._run, program, grid, times)
+                parts += _streams(torch.get_num_threads()).map(work, ([one] for one in group))
+            else:
+                parts.append(self._run(self.read, grid, times, group))
+        return {
+            layer: replace(tokens[0], values=np.concatenate([one.values for one in tokens]))
+            for layer, tokens in zip(self.layers, zip(*parts, strict=True), strict=True)
+        }
+
+    def _pixels(self, inputs: Sequence[np.ndarray]) -> torch.Tensor:
+        pixels = torch.from_numpy(np.stack(inputs)).to(self.device)
+        return self.network.preprocessing.normalise(pixels) if pixels.dtype == torch.uint8 else pixels
+
+    def _autocast(self) -> torch.autocast:
+        half = self.dtype != torch.float32
+        return torch.autocast(torch.device(self.device).type, self.dtype if half else None, enabled=half)
+
+    def _run(
+        self, program: Program, grid: int, times: Sequence[float], inputs: Sequence[np.ndarray]
+    ) -> list[Tokens]:
         with torch.no_grad():
-            with torch.autocast(self.device.partition(":")[0], self.dtype, self.dtype != torch.float32):
-                outputs = self.network.read(torch.from_numpy(pixels).to(self.device), self.layers)
-            return {
-                n: self.network.tokens(n, o, batch.grid, (np.nan,))
-                for n, o in zip(self.layers, outputs, strict=True)
-            }
+            with self._autocast(), _without_tf32(self.device):
+                outputs = program(self._pixels(inputs))
+            pairs = zip(self.layers, outputs, strict=True)
+            return [self.network.tokens(layer, output, grid, times) for layer, output in pairs]
+
+    def _program(self, example: np.ndarray) -> Program | None:
+        """The fused network for one input of this shape, if there is one that agrees with the original."""
+        usable = self.device == "cpu" and torch.backends.mkldnn.is_available()
+        if usable and example.shape not in self.programs and len(self.programs) < MOST_SHAPES:
+            self.programs[example.shape] = self._fused(self._pixels([example]).shape)
+        return self.programs.get(example.shape)
+
+    @torch.no_grad()
+    def _fused(self, shape: torch.Size) -> Program | None:
+        # Noise, so that the choice is the same whatever the stimuli are.
+        recorded, trial = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
+        try:
+            program = fuse(self.read, recorded, self.dtype)
+            with self._autocast():
+                ours = program(trial.clone())
+            for fast, true in zip(ours, self.read(trial), strict=True):
+                if not (fast - true).norm() <= TOLERANCE[self.dtype] * true.norm():
+                    return None
+        except Exception:  # whatever recording trips on, the network still runs as it is written
+            return None
+        return program

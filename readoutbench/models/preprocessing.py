@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -57,14 +58,15 @@ class Preprocessing:
     def resize(self, image: np.ndarray) -> np.ndarray:
         return resize_square(image, self.size, self.interpolation)
 
-    def normalise(self, pixels: np.ndarray) -> np.ndarray:
-        """(..., H, W, 3) uint8 to (..., 3, H, W) float32."""
-        mean, std = (np.array(values, np.float32)[:, None, None] for values in (self.mean, self.std))
-        planes = np.moveaxis(pixels, -1, -3).astype(np.float32, order="C")
-        planes *= 1 / (255 * std)
-        planes -= mean / std
-        return planes
+    def normalise(self, pixels: Any) -> Any:
+        """(..., H, W, 3) uint8 to (..., 3, H, W) float32: an array, or a tensor on its own device."""
+        planes = pixels.swapaxes(-1, -2).swapaxes(-2, -3)
+        is_array = isinstance(planes, np.ndarray)
+        planes = planes.astype(np.float32, order="C") if is_array else planes.contiguous().float()
+        like = np.asarray if is_array else planes.new_tensor
+        mean, std = (like(np.array(values, np.float32)[:, None, None]) for values in (self.mean, self.std))
+        return (planes / 255 - mean) / std
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """An image or a clip, resized and normalised."""
-        return self.normalise(self.resize(image))
+        return np.asarray(self.normalise(self.resize(image)))

@@ -118,6 +118,12 @@ class Network:
             main = [main[round((len(main) - 1) * quarter / 4) - 1] for quarter in (1, 2, 3)] + main[-1:]
         return main, [layer for layers in readable.values() for layer in layers]
 
+    def schedule(self, times: Sequence[float]) -> tuple[list[int], list[float]]:
+        """The frames of a clip that the network sees, evenly repeated or thinned, and each tubelet's time."""
+        count = self.frames or math.ceil(len(times) / self.tubelet) * self.tubelet
+        frames = np.linspace(0, len(times) - 1, count).round().astype(int)
+        return frames.tolist(), np.asarray(times)[frames].reshape(-1, self.tubelet).mean(1).tolist()
+
     def _prefix(self, length: int) -> int | None:
         """How many tokens come before the patches; None if the rest are not known to form a grid."""
         if self.prefix_tokens is not None:
@@ -126,7 +132,7 @@ class Network:
         return extra if extra <= MOST_PREFIX_TOKENS else None
 
     def tokens(self, layer: str, output: torch.Tensor, grid: int, times: Sequence[float]) -> Tokens:
-        """A layer's output pooled to the grid. `times` has one entry for each tubelet, or NaN for an image."""
+        """A layer's output pooled to the grid. `times` are the tubelets', or one NaN for an image."""
         if layer.endswith(CLASS_TOKEN):
             output = output[:, 0]
         elif output.ndim == 3:

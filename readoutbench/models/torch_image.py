@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 TRANSFORMS = ("whole", "library")
-SHAPING_MODULES = ("inference", "pooling", "preprocessing", "taps", "torch_image")
+SHAPING_MODULES = ("fusion", "inference", "pooling", "preprocessing", "taps", "torch_image")
 # Reader threads may be the first to need a network.
 _loading = threading.RLock()
 
@@ -135,7 +135,10 @@ class TorchModel:
                 if layer not in self.all_layers:
                     raise unknown("layer", layer, dict.fromkeys(self.layers + self.all_layers))
             self._runner = (job, Runner(self.network, *job))
-        return self._runner[1](batch)
+        if self.needs == "images":
+            return self._runner[1](batch.inputs, batch.grid, (np.nan,))
+        frames, times = self.network.schedule(batch.times)
+        return self._runner[1]([clip[frames] for clip in batch.inputs], batch.grid, times)
 
 
 class WrappedModule(TorchModel):

@@ -1,0 +1,176 @@
+"""A saved transformers model as a network: its vision tower, its stages and its preprocessing."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from readoutbench.errors import UserError, some
+from readoutbench.models.hub import seeded
+from readoutbench.models.preprocessing import Preprocessing
+from readoutbench.models.taps import OUTPUT, Network
+from readoutbench.models.weights import read_tensors
+
+LOCAL = {"local_files_only": True, "trust_remote_code": False}
+TOWERS = ("vision_model", "vision_tower", "vision_encoder")
+PIXELS = ("pixel_values_videos", "pixel_values")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers lists the unused weights of a checkpoint's head at length. Missing ones are checked here."""
+    log = transformers.logging
+    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    log.set_verbosity_error()
+    log.disable_progress_bar()
+    try:
+        yield
+    finally:
+        log.set_verbosity(verbosity)
+        if bars:
+            log.enable_progress_bar()
+
+
+def _model(folder: Path, weights: Sequence[Path], seed: int) -> tuple[Any, set[str]]:
+    """The model without its task's head, and the names of any weights that the files lack."""
+    config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
+    if hasattr(config, "mask_ratio"):
+        config.mask_ratio = 0.0  # a masked autoencoder would hide most of the image
+    paired = config.model_type == "vision-encoder-decoder"
+    kind = transformers.VisionEncoderDecoderModel if paired else transformers.MODEL_MAPPING[type(config)]
+    with seeded(seed):
+        if not weights:
+            return kind(config).float().eval(), set()
+        tensors: dict[str, torch.Tensor] = {}
+        for file in weights:
+            tensors |= {} if file.suffix == ".json" else read_tensors(file)
+        model, report = kind.from_pretrained(
+            None, config=config, state_dict=tensors, dtype=torch.float32, output_loading_info=True
+        )
+    return model.eval(), set(report["missing_keys"])
+
+
+def _tower(model: Any) -> tuple[str, Any]:
+    """The part that sees, and the start of its weights' names."""
+    for name in ("encoder",) if model.config.model_type == "vision-encoder-decoder" else TOWERS:
+        if hasattr(model, name):
+            return f"{name}.", getattr(model, name)
+    return "", model
+
+
+def _processor(folder: Path, video: bool) -> Any:
+    has_own = video and (folder / "video_preprocessor_config.json").is_file()
+    kind = transformers.AutoVideoProcessor if has_own else transformers.AutoImageProcessor
+    return kind.from_pretrained(folder, **LOCAL)
+
+
+def _library_transform(processor: Any, video: bool) -> Callable[[np.ndarray], np.ndarray]:
+    options = {"do_sample_frames": False} if hasattr(processor, "do_sample_frames") else {}
+
+    def transform(frames: np.ndarray) -> np.ndarray:
+        pictures = [[Image.fromarray(frame) for frame in frames]] if video else Image.fromarray(frames)
+        output = processor(pictures, return_tensors="pt", **options)
+        return np.asarray(next(output[key] for key in PIXELS if key in output)[0], np.float32)
+
+    return transform
+
+
+def _preprocessing(processor: Any, size: int) -> Preprocessing:
+    """The processor's own statistics, restated for pixels on a scale of 0 to 1."""
+    normalises = getattr(processor, "do_normalize", False)
+    mean, std = map(np.array, (processor.image_mean, processor.image_std) if normalises else (0.0, 1.0))
+    scale = 255 * (processor.rescale_factor if getattr(processor, "do_rescale", False) else 1)
+    mean = mean + bool(getattr(processor, "offset", False))  # ViViT moves pixels to -1 to 1 first
+    resample = getattr(processor, "resample", Image.Resampling.BILINEAR)
+    interpolation = Image.Resampling(resample).name.lower()
+    return Preprocessing(size, tuple(np.ravel(mean / scale)), tuple(np.ravel(std / scale)), interpolation)
+
+
+def _stages(tower: Any) -> list[str]:
+    """The members of the first list of blocks or stages."""
+    for name, part in tower.named_modules():
+        if isinstance(part, torch.nn.ModuleList) and "embed" not in name:
+            return [f"{name}.{number}" for number in range(len(part))]
+    return []
+
+
+def load_network(name: str, folder: Path, weights: Sequence[Path], seed: int, video: bool) -> Network:
+    kind = json.loads((folder / "config.json").read_bytes())["model_type"]
+    own_code = "Wrap it yourself, in a file that you give as --rep FILE.py:build."
+    if kind not in transformers.CONFIG_MAPPING:
+        raise UserError(
+            f"Model {name} ({kind}) is not part of transformers, and remote code is not run. {own_code}"
+        )
+    try:
+        with _quietly():
+            processor = _processor(folder, video)
+            model, missing = _model(folder, weights, seed)
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"Model {name} cannot be loaded ({cause}); check its files.") from error
+    prefix, tower = _tower(model)
+    config, takes = tower.config, inspect.signature(tower.forward).parameters
+    argument = next((key for key in PIXELS if key in takes), None)
+    # A detector's outputs are queries, which would be mistaken for patches.
+    if (
+        argument is None
+        or getattr(config, "is_encoder_decoder", False)
+        or (hasattr(config, "num_frames") and not video)
+    ):
+        raise UserError(f"Model {name} ({kind}) is not an image or video encoder of a known kind. {own_code}")
+    if lacking := sorted(key for key in missing if key.startswith(prefix) and "pooler" not in key):
+        raise UserError(f"The weights of {name} lack {some(lacking, 3)}; give a checkpoint of this model.")
+    # A classifier's checkpoint leaves the pooler at random, which is no part of the model that was trained.
+    has_pooler = not any("pooler" in key for key in missing)
+    projection = getattr(model, "visual_projection", None)
+    tower.projection_to_embedding = projection  # so that it goes to the tower's device
+
+    transform = _library_transform(processor, video)
+    tubelet = int(np.ravel(getattr(config, "tubelet_size", 1))[0])
+    example = transform(np.zeros((*([tubelet] if video else []), 256, 256, 3), np.uint8))
+    if example.ndim != 3 + video or example.shape[-3] != 3:
+        raise UserError(f"Model {name} ({kind}) does not take whole RGB images. {own_code}")
+    size = example.shape[-1]
+    patch = getattr(config, "patch_size", None)
+
+    def results(pixels: torch.Tensor) -> Iterator[tuple[str, Any]]:
+        options: dict[str, Any] = {"skip_predictor": True} if "skip_predictor" in takes else {}
+        if "noise" in takes:
+            # A masked autoencoder orders its patches by this, and otherwise at random.
+            options["noise"] = torch.arange((size // patch) ** 2.0).to(pixels).expand(len(pixels), -1)
+        output = tower(**{argument: pixels}, **options)
+        yield OUTPUT, output.last_hidden_state
+        if has_pooler and (pooled := getattr(output, "pooler_output", None)) is not None:
+            yield "pooled", pooled
+            if projection is not None:
+                yield "embedding", projection(pooled)
+
+    return Network(
+        tower,
+        results,
+        _preprocessing(processor, size),
+        _stages(tower),
+        library_transform=transform,
+        prefix_tokens=_prefix_tokens(tower),
+        frames=getattr(config, "num_frames", 0) if video else None,
+        tubelet=tubelet,
+    )
+
+
+def _prefix_tokens(tower: Any) -> int:
+    """How many class, distillation and register tokens the tower puts before its patches."""
+    learned = ("cls_token", "class_embedding", "distillation_token", "register_tokens")
+    return sum(
+        weight.numel() // weight.shape[-1]
+        for name, weight in tower.named_parameters()
+        if name.rpartition(".")[2] in learned and "embeddings" in name
+    )

@@ -1,0 +1,183 @@
+"""Rewriting a network for the CPU, with no compiler.
+
+One pass is recorded as a graph of torch operations. What does not depend on the image is computed once. Each
+convolution and linear map then becomes a single call to oneDNN, which torch ships, with its weights laid out
+in advance, and with the normalisation, sum and activation that follow it done in the same call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.node import map_arg
+
+aten, onednn = torch.ops.aten, torch.ops.mkldnn
+ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "swish", "hardswish": "hardswish"}
+
+
+def _name(node: Node) -> str:
+    """A torch operation's name, the same for its in-place form."""
+    return str(getattr(node.target, "_opname", "")).removesuffix("_")
+
+
+def _shape(node: Node) -> tuple[int, ...]:
+    return tuple(node.meta["val"].shape)
+
+
+def _arguments(node: Node) -> dict[str, Any]:
+    """A call's arguments by name, with their defaults."""
+    schema = node.target._schema.arguments
+    given = dict(zip((one.name for one in schema), node.args, strict=False))
+    return {one.name: one.default_value for one in schema} | given | dict(node.kwargs)
+
+
+def _mutates(node: Node) -> bool:
+    return hasattr(node.target, "_schema") and bool(node.target._schema.is_mutable)
+
+
+@dataclass
+class _Fused:
+    """A convolution or a linear map, and the steps after it that it has absorbed."""
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+    geometry: tuple[Any, ...]  # a convolution's padding, stride, dilation and groups; empty for a linear map
+    steps: list[Node]
+    addend: Node | None = None
+    activation: tuple[str, list[float], str] = field(default=("none", [], ""))
+
+    def scale(self, factor: torch.Tensor, shift: torch.Tensor | float = 0.0) -> None:
+        self.weight = self.weight * factor.reshape(-1, *[1] * (self.weight.ndim - 1))
+        self.bias = self.bias * factor + shift
+
+    def absorb(self, node: Node, constants: dict[Node, Any], dtype: torch.dtype) -> bool:
+        """Take in the next step, if one call can do it too."""
+        name, last = _name(node), self.steps[-1]
+        if name not in ("dropout", "batch_norm", "mul", "add", *ACTIVATIONS) or self.activation[0] != "none":
+            return False
+        given = _arguments(node)
+        other = given.get("self") if given.get("other") is last else given.get("other")
+        plain = self.addend is None
+        if name == "dropout":
+            return not given["train"]
+        if name in ACTIVATIONS and (plain or (self.geometry and name == "relu")):
+            self.activation = (ACTIVATIONS[name], [], given.get("approximate", ""))
+            return True
+        if name == "batch_norm" and plain and self.geometry and not given["training"]:
+            weight, bias, mean, variance = (
+                default if given[key] is None else constants[given[key]]
+                for key, default in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0), ("running_var", 1))
+            )
+            factor = weight * torch.rsqrt(variance + given["eps"])
+            self.scale(factor, bias - mean * factor)
+            return True
+        # In place, the other operand is overwritten, and something else may be a view of it.
+        if (
+            not plain
+            or not isinstance(other, Node)
+            or other is last
+            or (_mutates(node) and node.args[0] is other)
+        ):
+            return False
+        if name == "mul" and not self.geometry and other in constants and _shape(other) == self.bias.shape:
+            self.scale(constants[other])
+            return True
+        # A transformer's residual stream stays in fp32 under half precision, as it does with autocast.
+        summable = self.geometry or dtype == torch.float32
+        if name == "add" and summable and given["alpha"] == 1 and _shape(other) == _shape(last):
+            self.addend = other
+            return True
+        return False
+
+    def pack(self, shape: tuple[int, ...], dtype: torch.dtype) -> Callable[..., torch.Tensor]:
+        """The one call, for inputs of this shape."""
+        geometry, activation, bias = self.geometry, self.activation, self.bias.to(dtype)
+        if not geometry:
+            matrix = onednn._reorder_linear_weight(self.weight.to(dtype), torch.Size(shape[:-1]).numel())
+
+            def linear(x: torch.Tensor, addend: torch.Tensor | None = None) -> torch.Tensor:
+                if addend is None:
+                    return onednn._linear_pointwise.default(x.to(dtype), matrix, bias, *activation)
+                return onednn._linear_pointwise.binary(x, addend.contiguous(), matrix, bias, "add")
+
+            return linear
+        kernel = onednn._reorder_convolution_weight(self.weight.to(dtype), *geometry, shape)
+        after_sum = ("add", None, None if activation[0] == "none" else activation[0], [], None)
+
+        def convolve(x: torch.Tensor, addend: torch.Tensor | None = None) -> torch.Tensor:
+            x = x.to(dtype, memory_format=torch.channels_last)
+            if addend is None:
+                return onednn._convolution_pointwise.default(x, kernel, bias, *geometry, *activation)
+            addend = addend.to(dtype, memory_format=torch.channels_last)
+            return onednn._convolution_pointwise.binary(x, addend, kernel, bias, *geometry, *after_sum)
+
+        return convolve
+
+
+def _constants(traced: GraphModule) -> dict[Node, Any]:
+    """The value of each node that does not depend on the input."""
+    known: dict[Node, Any] = {}
+    for node in traced.graph.nodes:
+        if node.op == "get_attr":
+            known[node] = getattr(traced, node.target)
+        elif node.op == "call_function" and all(one in known for one in node.all_input_nodes):
+            known[node] = node.target(*map_arg(node.args, known.get), **map_arg(node.kwargs, known.get))
+        elif _mutates(node) and node.args[0] in known:
+            raise NotImplementedError("The network writes its input into a tensor that it keeps.")
+    return known
+
+
+def _start(node: Node, constants: dict[Node, Any]) -> _Fused | None:
+    if _name(node) not in ("conv2d", "linear") or node in constants:
+        return None
+    given = _arguments(node)
+    if given["weight"] not in constants or not (given["bias"] is None or given["bias"] in constants):
+        return None
+    geometry: tuple[Any, ...] = ()
+    if _name(node) == "conv2d":
+        if isinstance(given["padding"], str) or len(_shape(node)) != 4:
+            return None
+        geometry = (
+            *((list(given[key]) * 2)[:2] for key in ("padding", "stride", "dilation")),
+            given["groups"],
+        )
+    weight = constants[given["weight"]].detach()
+    bias = torch.zeros(len(weight)) if given["bias"] is None else constants[given["bias"]].detach()
+    return _Fused(weight, bias, geometry, [node])
+
+
+def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: torch.dtype) -> GraphModule:
+    """`function` for inputs shaped like `example`. Call both under `no_grad`; the result is thread-safe.
+
+    Recording fails on a network whose steps depend on its input's values, and is blind to any that leave
+    torch, so the caller compares the result with the original.
+    """
+    traced = make_fx(lambda pixels: function(pixels), pre_dispatch=True)(example)
+    graph, constants = traced.graph, _constants(traced)
+    for node in list(graph.nodes):
+        if _name(node) == "view" and node.target is aten.view.default:
+            node.target = aten.reshape.default  # the layout in memory is no longer the one recorded
+        if (fused := _start(node, constants)) is None:
+            continue
+        while len(users := list(fused.steps[-1].users)) == 1 and fused.absorb(users[0], constants, dtype):
+            fused.steps.append(users[0])
+        source = node.args[0]
+        with graph.inserting_before(fused.steps[-1]):
+            call = graph.call_function(fused.pack(_shape(source), dtype), (source, fused.addend))
+        call.meta = fused.steps[-1].meta
+        fused.steps[-1].replace_all_uses_with(call)
+        for step in reversed(fused.steps):
+            graph.erase_node(step)
+    for node in reversed(constants):
+        if node.users and isinstance(value := constants[node], torch.Tensor):
+            traced.register_buffer(name := f"folded_{node.name}", value.detach())
+            with graph.inserting_before(node):
+                node.replace_all_uses_with(graph.get_attr(name))
+        if not node.users:
+            graph.erase_node(node)
+    return GraphModule(traced, graph)
