@@ -14,6 +14,8 @@ _HOMES = {
     "UserError": "errors",
     "build_leaderboard": "leaderboard",
     "check": "models.conformance",
+    "draw_figures": "operations",
+    "estimate": "costs",
     "export_data": "export",
     "extract": "export",
     "fetch_data": "operations",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from readoutbench import representations
 from readoutbench.cache import data_root, file_digest
 from readoutbench.errors import UserError
+from readoutbench.progress import say
 from readoutbench.registry import find_data, find_rep, find_task
 from readoutbench.settings import Settings
 
@@ -16,10 +17,27 @@ if TYPE_CHECKING:
     from readoutbench.results import Result, Search
 
 
-def search(task: str, **settings: Any) -> Search:
-    """The smallest readout that solves the task's idealised representation."""
+def search(task: str, out: str | Path | None = None, **settings: Any) -> Search:
+    """The smallest readout that solves the task's idealised representation. It is plotted if `out` is given."""
     found, chosen = find_task(task), Settings.of(**settings)
-    return found.search(found.load(chosen), chosen)
+    dataset = found.load(chosen)
+    climbed = found.search(dataset, chosen)
+    if out is not None and climbed.rungs:
+        from readoutbench.ladder import plot
+
+        say(f"The plot is in {plot(climbed, f'{task} on {dataset.name}', Path(out))}")
+    return climbed
+
+
+def draw_figures(result: Result, out: str | Path) -> list[Path]:
+    """Draw a result's figures into a folder: its task's own, and its search and curve if it has them."""
+    from readoutbench.ladder import plot
+
+    task, folder = find_task(result.task), Path(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    ladders = {f"{result.task} on {result.data}": result.search, result.rep: result.curve}
+    paths = [plot(ladder, title, folder) for title, ladder in ladders.items() if ladder and ladder.rungs]
+    return paths + (task.figures(result, folder) if hasattr(task, "figures") else [])
 
 
 def score(predictions: str | Path, task: str, out: str | Path | None = None, **settings: Any) -> Result:

@@ -75,8 +75,9 @@ def load(settings: Settings, predicting: bool, videos: bool = True) -> Dataset:
         counts = table[table["split"] == split].groupby("label")["group"].nunique()
         if min(counts.get(False, 0), counts.get(True, 0)) < least:
             raise UserError(
-                f"{dataset.name} has too few {split} videos to fit a readout ({counts.get(True, 0)} groups with "
-                f"contact, {counts.get(False, 0)} without); give at least 3 independent training videos of each kind."
+                f"{dataset.name} has too few {split} videos to fit a readout ({counts.get(True, 0)} groups "
+                f"with contact, {counts.get(False, 0)} without); give at least 3 independent training "
+                "videos of each kind."
             )
     return replace(dataset, table=table)
 

@@ -1,4 +1,4 @@
-"""The default protocol: fit a readout on each layer, choose a layer on validation, and score the test split."""
+"""The default protocol: fit a readout on each layer, choose one on validation, and score the test split."""
 
 from __future__ import annotations
 

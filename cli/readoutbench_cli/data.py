@@ -1,0 +1,88 @@
+"""The commands about what is on disk: `data` and `cache`."""
+
+from typing import Any
+
+import click
+
+import readoutbench
+from readoutbench.cache import cache_root
+from readoutbench.progress import say
+from readoutbench_cli import options
+
+WHOSE = click.option("--task", help="The task whose view of it is wanted. [default: the first that has it]")
+
+
+@click.group()
+def data() -> None:
+    """Download, look at or export a dataset."""
+
+
+@data.command()
+@click.argument("name")
+@options.settings("data_option")
+@click.option("--yes", is_flag=True, help="Agree to a large download without being asked.")
+def fetch(name: str, yes: bool, **settings: Any) -> None:
+    """Download a dataset into READOUTBENCH_DATA."""
+
+    def agree(message: str) -> bool:
+        if yes:
+            say(message)
+        return yes or click.confirm(message, err=True)
+
+    click.echo(readoutbench.fetch_data(name, agree, **settings))
+
+
+@data.command()
+@click.argument("name")
+@WHOSE
+@options.settings("size", "renderer", "data_option")
+@click.option("--out", default="preview", show_default=True, metavar="DIR")
+def show(**arguments: Any) -> None:
+    """Write a contact sheet and, for videos, a playable clip."""
+    for path in readoutbench.show_data(**arguments):
+        click.echo(path)
+
+
+@data.command()
+@click.argument("name")
+@WHOSE
+@options.settings("size", "renderer", "data_option", "protocol")
+@click.option("--out", default="export", show_default=True, metavar="DIR")
+def export(**arguments: Any) -> None:
+    """Write a task's items as ordinary files, with their ids."""
+    click.echo(readoutbench.export_data(**arguments))
+
+
+@click.group()
+def cache() -> None:
+    """See or free what the cache holds."""
+
+
+@cache.command("list")
+def list_cache() -> None:
+    """Show each kind of cached file, its size, and the time that it took to make."""
+    from readoutbench_cli.tables import print_shelves
+
+    print_shelves(f"Cache in {cache_root()}", readoutbench.list_cache())
+
+
+@cache.command()
+@click.argument("kinds", nargs=-1)
+@click.option(
+    "--older-than",
+    type=click.FloatRange(min=0),
+    default=0,
+    metavar="DAYS",
+    help="Only files made this long ago.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
+def prune(kinds: tuple[str, ...], older_than: float, dry_run: bool) -> None:
+    """Remove what can be rebuilt, and say what rebuilding costs.
+
+    KINDS are as `cache list` shows them. By default, all go but trained weights.
+    """
+    from readoutbench_cli.tables import print_shelves
+
+    print_shelves(
+        "Would remove" if dry_run else "Removed", readoutbench.prune_cache(kinds, older_than, dry_run)
+    )

@@ -1,0 +1,64 @@
+"""The options that stand for `Settings` fields, each described once."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from readoutbench.settings import CHOICES, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def key_values(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"{wrong[0]!r} is not of the form KEY=VALUE.")
+    return {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+
+
+PAIRS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "data": {"metavar": "NAME|DIR", "help": "A dataset, or a folder of your own. [default: the task's]"},
+    "size": {"help": "How much data. `tiny` is a first look, and is never ranked."},
+    "renderer": {"help": "What draws generated stimuli."},
+    "data_option": PAIRS | {"help": "An option of the dataset."},
+    "layer": {"multiple": True, "help": "A layer to read, or `all` for the main stages. Repeatable."},
+    "grid": {"type": int, "help": "Pool spatial maps to this many cells a side. [default: the task's]"},
+    "pca": {"help": "Align features to the task's width."},
+    "weights": {"metavar": "FILE", "help": "A weights file, or a hub reference."},
+    "untrained": {"is_flag": True, "help": "The same architecture with seeded random weights."},
+    "preset": {"help": "The size of a model that is trained here."},
+    "rep_option": PAIRS | {"help": "An option of the representation."},
+    "model_seed": {"type": int, "help": "Seeds untrained weights and models trained here. [default: --seed]"},
+    "seed": {"type": int, "help": "Seeds training. Stimuli never change."},
+    "device": {"help": "auto, cpu, mps, cuda or cuda:N."},
+    "precision": {"help": "The model's arithmetic. Half precision changes features, and is recorded."},
+    "humans": {"metavar": "CSV", "help": "People's answers: stimulus, participant, response."},
+    "protocol": {"help": "`official` repeats the Physion evaluator's method."},
+    "criterion": {"type": float, "help": "The validation score that ends the search. [default: the task's]"},
+    "curve": {"is_flag": True, "help": "Also train the whole ladder of readouts on the representation."},
+}
+DATA = ("data", "size", "renderer", "data_option")
+MODEL = ("weights", "untrained", "preset", "rep_option", "device", "precision")
+
+
+def settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options. It receives them as keywords that `Settings` takes."""
+
+    def decorate(command: Command) -> Command:
+        for name in reversed(names):
+            option, default = dict(OPTIONS[name]), getattr(Settings(), name)
+            if name in CHOICES:
+                option["type"] = click.Choice(CHOICES[name])
+            if default or name == "seed":
+                option |= {"default": default, "show_default": True}
+            flag = "--" + name.replace("_", "-")
+            command = click.option(f"{flag}/--no-{flag[2:]}" if default is True else flag, **option)(command)
+        return command
+
+    return decorate
+
+
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print JSON on standard output, and nothing else."
+)

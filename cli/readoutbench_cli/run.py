@@ -1,0 +1,104 @@
+"""The commands that give scores: `run`, `score` and `search`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import readoutbench
+from readoutbench.progress import say
+from readoutbench_cli import options
+
+if TYPE_CHECKING:
+    from readoutbench.results import Result
+
+
+def _print(results: Sequence[Result], as_json: bool) -> None:
+    if as_json:
+        click.echo("[" + ",".join(result.model_dump_json() for result in results) + "]")
+    else:
+        from readoutbench_cli.tables import print_results
+
+        print_results(results)
+
+
+@click.command()
+@click.option(
+    "--rep", multiple=True, help="A name, timm:MODEL, hf:MODEL, FILE.py:FUNCTION or FEATURES.h5. Repeatable."
+)
+@click.option("--task", multiple=True, help="A task's name. Repeatable.")
+@click.option(
+    "--readout", multiple=True, help="search, paper or linear. Repeatable. [default: search and linear]"
+)
+@click.option(
+    "--seed", multiple=True, type=int, help="Seeds training; stimuli never change. Repeatable. [default: 0]"
+)
+@options.settings(*(name for name in options.OPTIONS if name != "seed"))
+@click.option("--sweep", "file", metavar="TOML", help="A file that lists the runs.")
+@click.option("--executor", type=click.Choice(["local", "slurm"]), default="local", show_default=True)
+@click.option("--executor-option", **options.PAIRS, help="An option for Slurm's sbatch.")
+@click.option("--out", default="results", show_default=True, metavar="DIR", help="Where results go.")
+@click.option("--figures", is_flag=True, help="Also draw the task's figures beside each result.")
+@click.option("--dry-run", is_flag=True, help="Estimate time, disk and downloads, and stop.")
+@options.as_json
+def run(as_json: bool, dry_run: bool, figures: bool, **arguments: Any) -> None:
+    """Score representations on tasks."""
+    from readoutbench.sweeps import plan
+
+    if dry_run:
+        from readoutbench_cli.tables import print_costs
+
+        costs = [
+            (str(job), readoutbench.estimate(job.rep, job.task, **asdict(job.settings)))
+            for job in plan(**arguments)
+        ]
+        click.echo(
+            json.dumps([{"job": job, **asdict(cost)} for job, cost in costs])
+        ) if as_json else print_costs(costs)
+        return
+    outcome = readoutbench.sweep(**arguments)
+    _print(outcome.results, as_json)
+    for result in outcome.results if figures else ():
+        readoutbench.draw_figures(result, Path(arguments["out"]) / result.stem())
+    if outcome.results:
+        say(f"Results and their pages are in {arguments['out']}")
+    for job, cause in outcome.failures:
+        say(
+            f"Error: {job}: {cause}"
+            if len(outcome.failures) + len(outcome.results) > 1
+            else f"Error: {cause}"
+        )
+    if outcome.failures:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("predictions")
+@click.option("--task", required=True)
+@options.settings("data", "size", "data_option", "humans", "protocol")
+@click.option("--out", metavar="DIR", help="Also save the result in this folder.")
+@options.as_json
+def score(predictions: str, as_json: bool, **arguments: Any) -> None:
+    """Score a table of predictions from any source.
+
+    PREDICTIONS has the columns stimulus and probability, or is the Physion evaluator's result file.
+    """
+    _print([readoutbench.score(predictions, **arguments)], as_json)
+
+
+@click.command()
+@click.option("--task", required=True)
+@options.settings(*options.DATA, "humans", "criterion", "device")
+@click.option("--out", default="results", show_default=True, metavar="DIR", help="Where the plot goes.")
+@options.as_json
+def search(as_json: bool, **arguments: Any) -> None:
+    """Find the smallest readout that solves a task's idealised input."""
+    from readoutbench_cli.tables import print_search
+
+    found = readoutbench.search(**arguments)
+    click.echo(found.model_dump_json()) if as_json else print_search(found)
