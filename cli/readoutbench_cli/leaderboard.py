@@ -1,0 +1,26 @@
+"""The `leaderboard` command."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("leaderboard")
+@click.argument("results", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="site",
+    show_default=True,
+    metavar="DIR",
+    help="The folder for the site and its tables.",
+)
+def leaderboard(results: tuple[Path, ...], out: Path) -> None:
+    """Build a static leaderboard from results.
+
+    RESULTS are result files, or folders that hold them (default: results). Beside index.html, it writes the
+    tables as Markdown, CSV, JSON and LaTeX.
+    """
+    from readoutbench.leaderboard import build_leaderboard
+
+    click.echo(build_leaderboard(results or ["results"], out))

@@ -1,0 +1,109 @@
+"""Ranks that only real differences separate.
+
+Every model is scored on the same resamples of the test set's groups. That gives the standard error of each
+pair's difference, which goes into a t test; Holm's method corrects for the number of pairs in the table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from readoutbench import statistics
+from readoutbench.results import Statistic
+
+# The t test is approximate. This margin keeps false differences under 5% of tables.
+ALPHA = 0.04
+DRAWS = 1000
+FEWEST_GROUPS = 8
+
+Items = Mapping[str, Sequence[Any]]
+
+
+def why_not_ranked(statistic: Statistic, items: Items) -> str | None:
+    """What keeps these test items from ranking any model."""
+    if (count := len(set(_groups(statistic, items)))) < FEWEST_GROUPS:
+        return f"No ranks: they need {FEWEST_GROUPS} independent groups of test items, and there are {count}."
+    if statistic.kind == "accuracy" and len(set(map(bool, items["label"]))) < 2:
+        return "No ranks: every test item has the same label, so a constant answer is always right."
+    return None
+
+
+def _groups(statistic: Statistic, items: Items) -> list[str]:
+    """The group of each item that the statistic uses."""
+    used = items[statistic.where] if statistic.where else [True] * len(items["id"])
+    rows = zip(items["group"], items[statistic.against], used, strict=True)
+    return [str(group) for group, target, use in rows if use and target is not None]
+
+
+def rank(statistic: Statistic, models: Sequence[Sequence[Items]]) -> list[int | None]:
+    """One plus the number of models that are significantly better; None where the score is undefined.
+
+    Each model is the items of its seeds, and all items are in one order.
+    """
+    groups = models[0][0]["group"]
+    count = len(set(_groups(statistic, models[0][0])))
+    if count < statistics.MANY_GROUPS:
+        weights = statistics.jackknife_weights(groups)
+        scale = (len(weights) - 1) / len(weights)
+    else:
+        weights = statistics.bootstrap_weights(groups, DRAWS)
+        scale = count / (count - 1) / (DRAWS - 1)
+    weights = np.vstack([np.ones(len(groups)), weights])
+
+    scores = {}
+    for number, seeds in enumerate(models):
+        resampled = np.array([statistics.headline(statistic, items)(weights) for items in seeds])
+        if np.isfinite(resampled[:, 0]).all() and np.isfinite(resampled).mean() > 0.98:
+            scores[number] = _summary(resampled, statistic.kind == "correlation", scale)
+    ranks: dict[int, int] = {}
+    if scores:
+        values, deviations, seed_variances = map(np.array, zip(*scores.values(), strict=True))
+        seed_counts = np.array([len(models[number]) for number in scores])
+        # Answers are whole, so a few items can show no spread by chance: add one item's worth to each model.
+        floor = len(groups) ** -2 if statistic.kind == "accuracy" else 1e-12
+        covariance = deviations @ deviations.T + floor * np.eye(len(values))
+        beats = _beats(values, covariance, count - 1, seed_variances, seed_counts)
+        ranks = dict(zip(scores, (1 + beats.sum(0)).tolist(), strict=True))
+    return [ranks.get(number) for number in range(len(models))]
+
+
+def _summary(resampled: np.ndarray, fisher: bool, scale: float) -> tuple[float, np.ndarray, float]:
+    """From (seeds, 1 + draws) scores: the mean score, its deviations, and the variance between seeds.
+
+    The deviations are scaled so that their products sum to variances and covariances over test sets.
+    """
+    resampled = np.where(np.isfinite(resampled), resampled, resampled[:, :1])
+    scores, seeds = resampled.mean(0), resampled[:, 0]
+    if fisher:
+        scores, seeds = (np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9)) for r in (scores, seeds))
+    from_seeds = seeds.var(ddof=1) if len(seeds) > 1 else 0.0
+    return scores[0], (scores[1:] - scores[1:].mean()) * np.sqrt(scale), from_seeds
+
+
+def _beats(
+    values: np.ndarray, covariance: np.ndarray, freedom: int, seed_variances: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
+    """(models, models): whether the row's model is significantly better than the column's."""
+    a, b = np.triu_indices(len(values), 1)
+    difference = values[a] - values[b]
+    from_items = covariance[a, a] + covariance[b, b] - 2 * covariance[a, b]
+    # A few seeds can agree by chance, so no model counts as steadier than the table's typical one.
+    typical = np.median(seed_variances[seeds > 1]) if (seeds > 1).any() else 0.0
+    of_mean = np.maximum(seed_variances, typical) / seeds
+    from_seeds = of_mean[a] + of_mean[b]
+    variance = from_items + from_seeds
+    # Satterthwaite's degrees of freedom for a sum of variances.
+    freedoms = variance**2 / (from_items**2 / freedom + from_seeds**2 / max((seeds - 1).sum(), 1))
+    p = 2 * stdtr(freedoms, -np.abs(difference) / np.sqrt(variance))
+
+    order = np.argsort(p, kind="stable")
+    passed = np.logical_and.accumulate(p[order] * np.arange(len(p), 0, -1) <= ALPHA)
+    beats = np.zeros((len(values), len(values)), bool)
+    apart = order[passed]
+    beats[a[apart], b[apart]] = difference[apart] > 0
+    beats[b[apart], a[apart]] = difference[apart] < 0
+    return beats

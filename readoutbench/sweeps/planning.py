@@ -1,0 +1,86 @@
+"""From lists of values, given as arguments or in a file, to the jobs of a sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from readoutbench.errors import UserError, unknown
+from readoutbench.settings import Settings, several
+from readoutbench.sweeps.jobs import Job
+
+MAX_JOBS = 20_000
+# One job serves all of these: its layers share a forward pass, and its readouts share features.
+TOGETHER = ("readout", "layer")
+DEFAULTS = {"rep": (), "task": (), "readout": ()} | asdict(Settings())
+
+
+def plan(
+    file: str | Path | None = None,
+    rep: Any = (),
+    task: Any = (),
+    readout: Any = (),
+    seed: Any = (0,),
+    executor: str = "local",
+    out: str | Path | None = "results",
+    executor_option: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> list[Job]:
+    """The jobs that `sweep` would run for the same arguments, each one once.
+
+    An argument that differs from its default replaces the file's value in every group.
+    """
+    given = {}
+    for key, value in ({"rep": rep, "task": task, "readout": readout, "seed": seed} | settings).items():
+        if key not in DEFAULTS:
+            raise unknown("setting", key, DEFAULTS)
+        values = several(value)
+        if values and values != [DEFAULTS[key]] and value is not None:
+            given[key] = values
+    if file is None:
+        jobs = list(_expand(given, {}, None))
+    else:
+        from readoutbench.sweeps.sweep_file import read_groups
+
+        jobs = []
+        for place, group in read_groups(Path(file)).items():
+            try:
+                jobs += _expand(given, group, Path(file).parent)
+                _within_limit(len(jobs))
+            except UserError as error:
+                raise UserError(f"{place}: {error}") from error
+    return list({_identity(job): job for job in jobs}.values())
+
+
+def _identity(job: Job) -> tuple[object, ...]:
+    rep = str(job.rep) if isinstance(job.rep, str | Path) else id(job.rep)
+    return rep, job.task, job.readouts, repr(job.settings)
+
+
+def _within_limit(count: int) -> None:
+    if count > MAX_JOBS:
+        raise UserError(f"The sweep has more than {MAX_JOBS:,} jobs, the limit; split it.")
+
+
+def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Path | None) -> Iterator[Job]:
+    """One job for each combination of values. Seeds vary fastest, and representations slowest."""
+    lists = group | given
+    for key, words in (("rep", "representation"), ("task", "task")):
+        if key not in lists:
+            fix = f'set {key} = "NAME"' if folder else f"give --{key}"
+            raise UserError(f"No {words} is named; {fix}. `readoutbench list {key}s` shows the names.")
+    together = {key: tuple(dict.fromkeys(lists.pop(key, ()))) for key in TOGETHER}
+    keys = sorted(lists, key=lambda key: (key != "rep", key != "task", key == "seed"))
+    _within_limit(prod(map(len, lists.values())))
+    for combination in product(*(lists[key] for key in keys)):
+        values = dict(zip(keys, combination, strict=True))
+        if folder is not None:
+            from readoutbench.sweeps.sweep_file import anchor
+
+            values |= anchor({key: values[key] for key in keys if key not in given}, values["task"], folder)
+        rep, task = values.pop("rep"), values.pop("task")
+        yield Job(rep, task, together["readout"], Settings(layer=together["layer"], **values))
