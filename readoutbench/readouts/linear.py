@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from readoutbench.cache import cache_root
 from readoutbench.errors import UserError
-from readoutbench.readouts.logistic_solver import Design, Problems, sigmoid, solve
+from readoutbench.features.store import allocate
+from readoutbench.readouts.logistic_problems import Design, Problems
+from readoutbench.readouts.logistic_solver import Converged, ScikitLearnDefaults, solve
 
 PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10)
 FOLD_TOLERANCE = 1e-3
 FINAL_TOLERANCE = 1e-4
 BLOCK_NUMBERS = 2**18
-IN_MEMORY_BYTES = 2**30
 # Problems are solved in groups of about this many weights, which bounds the solver's memory.
 WEIGHTS_AT_ONCE = 2**22
 
@@ -49,7 +48,7 @@ class Logistic:
         return logits + self.intercept
 
     def probability(self, x: np.ndarray) -> np.ndarray:
-        return sigmoid(self.logit(x))
+        return np.exp(-np.logaddexp(0, -self.logit(x)))
 
 
 def _moments(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,23 +70,6 @@ def _moments(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return origin + mean, np.where(variance > 1e-12 * square, variance, np.inf) ** -0.5
 
 
-def _standardised(x: np.ndarray, mean: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """A float32 copy, in a nameless file if it is too large to hold."""
-    if 4 * x.size <= IN_MEMORY_BYTES:
-        z = np.empty(x.shape, np.float32)
-    else:
-        cache_root().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=cache_root()) as file:
-            # Written, not mapped, so that a full disk is an error and not a crash.
-            for rows in _blocks(*x.shape):
-                file.write(((x[rows] - mean) * gain).astype(np.float32).tobytes())
-            file.flush()
-            return np.memmap(file, np.float32, "r", shape=x.shape)
-    for rows in _blocks(*x.shape):
-        z[rows] = (x[rows] - mean) * gain
-    return z
-
-
 def fit_logistic(
     x: np.ndarray,
     y: np.ndarray,
@@ -95,12 +77,15 @@ def fit_logistic(
     penalties: Sequence[float] = PENALTIES,
     weights: np.ndarray | None = None,
     device: str = "cpu",
+    converge: bool = True,
 ) -> Logistic:
     """Fit (n, d) features to (n,) labels of two classes.
 
     `penalties` are values of scikit-learn's C, and `folds` are (training rows, test rows). Features are
     standardised inside each fold, the first C with the best mean fold accuracy wins, and it is fitted again
     on every row. `weights` count in the loss and in the accuracy, and not in the standardising.
+
+    Without `converge`, each fit stops where scikit-learn's default one does, and so repeats its results.
     """
     y = np.asarray(y).astype(bool)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
@@ -118,13 +103,17 @@ def fit_logistic(
         )
     means, gains = _moments(x, counts / counts.sum(axis=1, keepdims=True))
     mean, gain = means[-1], gains[-1]
-    design = Design(_standardised(x, mean, gain), device)
+    z = allocate(x.shape)
+    for rows in _blocks(*x.shape):
+        z[rows] = (x[rows] - mean) * gain
+    design = Design(z, device)
     means = ((means - mean) * gain).astype(np.float32)
     gains = np.divide(gains, gain, out=np.zeros_like(gains), where=gain > 0).astype(np.float32)
 
     def problems(pairs: Sequence[tuple[int, int]]) -> Problems:
         which, fold = np.transpose(pairs)
-        return Problems(np.asarray(penalties)[which, None] * costs[fold], means[fold], gains[fold])
+        cost = np.asarray(penalties)[which, None] * costs[fold]
+        return Problems(design, np.where(y, 1.0, -1.0), cost, means[fold], gains[fold])
 
     pairs = list(np.ndindex(len(penalties), len(folds)))
     accuracy = np.zeros((len(penalties), len(folds)))
@@ -132,13 +121,16 @@ def fit_logistic(
     group = max(1, WEIGHTS_AT_ONCE // x.shape[1])
     for first in range(0, len(pairs), group):
         chosen = pairs[first : first + group]
-        solved = solve(design, problems(chosen), y, FOLD_TOLERANCE)
+        solved = solve(problems(chosen), Converged(FOLD_TOLERANCE) if converge else ScikitLearnDefaults())
         for (which, fold), solution, logits in zip(chosen, *solved, strict=True):
             test = folds[fold][1]
             accuracy[which, fold] = np.average((logits[test] > 0) == y[test], weights=weights[test])
             starts[which] += solution / len(folds)
     scores = accuracy.mean(axis=1).tolist() if folds else []
     best = int(np.argmax(scores)) if folds else 0
-    [solution], _ = solve(design, problems([(best, -1)]), y, FINAL_TOLERANCE, starts[[best]])
+    if converge:
+        [solution], _ = solve(problems([(best, -1)]), Converged(FINAL_TOLERANCE), starts[[best]])
+    else:
+        [solution], _ = solve(problems([(best, -1)]), ScikitLearnDefaults())
     by_c = dict(zip(map(float, penalties), scores, strict=False))
     return Logistic(float(penalties[best]), by_c, mean, solution[:-1] * gain, float(solution[-1]))
