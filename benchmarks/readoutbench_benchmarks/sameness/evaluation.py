@@ -1,0 +1,213 @@
+"""From feature files to an evaluation: time every layer's pairs, choose a layer, and score it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from readoutbench import statistics
+from readoutbench.errors import UserError
+from readoutbench.features.store import FeatureFile
+from readoutbench.results import Estimate, Evaluation, ReadoutRecord
+from readoutbench.settings import Settings
+from readoutbench.stimuli import Dataset
+from readoutbench_benchmarks.sameness import accumulator, network, scores
+from readoutbench_benchmarks.sameness.accumulator import Scale, Timer
+
+MAX_WIDTH = 2**18
+LOSS_POINTS = 30
+TRACE_EVERY = 4  # steps
+ITEM_COLUMNS = (
+    "id",
+    "prediction",
+    "label",
+    "scenario",
+    "group",
+    "angle",
+    "distance",
+    "crossed",
+    "human",
+    "trial",
+)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """One layer's scaled vector for each picture."""
+
+    ids: pd.Index
+    values: np.ndarray
+
+    def __getitem__(self, ids: Sequence[str]) -> np.ndarray:
+        return self.values[self.ids.get_indexer(ids)]
+
+    def pairs(self, table: pd.DataFrame) -> network.Pairs:
+        return self[table["left"]], self[table["right"]]
+
+
+def _fitted_ids(dataset: Dataset) -> list[str]:
+    return dataset.ids("train") or dataset.ids("test")
+
+
+def _vectors(dataset: Dataset, file: FeatureFile) -> Vectors:
+    if (width := file.tokens * file.width) > MAX_WIDTH:
+        raise UserError(
+            f"A picture has {width:,} features, and the limit without PCA is {MAX_WIDTH:,}; "
+            "drop --no-pca, or lower --grid."
+        )
+    ids = list(dataset.table["id"])
+    raw = Vectors(pd.Index(ids), file.read(ids).reshape(len(ids), -1))
+    if not np.isfinite(raw.values).all():
+        raise UserError(f"{file.path} holds features that are not finite; check the model and its precision.")
+    return Vectors(raw.ids, Scale.of(raw[_fitted_ids(dataset)])(raw.values))
+
+
+def _timed(dataset: Dataset, vectors: Vectors, timer: Timer) -> pd.DataFrame:
+    """The pairs, with `prediction` in milliseconds. Scores use the rounded numbers that the result keeps."""
+    table = dataset.extras["pairs"].rename(columns={"same": "label", "axis": "scenario"})
+    pairs = vectors.pairs(table)
+    seconds, crossed = timer.times(pairs)
+    distance = accumulator.distances(pairs).round(6)
+    return table.assign(prediction=(1000 * seconds).round(3), distance=distance, crossed=crossed)
+
+
+def choose_layers(timed: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+    """For each test object, the layer whose RT best follows angle elsewhere. No human time has a say.
+
+    Elsewhere is the validation pairs or, without any, the other objects. Ties go to the last layer.
+    """
+    layers = list(timed)[::-1]
+    table = timed[layers[0]]
+    objects = sorted(set(table.loc[table["split"] == "test", "group"]))
+    validation = (table["split"] == "validation").to_numpy()
+    weights = np.array(
+        [validation if validation.any() else table["group"] != name for name in objects], float
+    )
+    r = np.array([statistics.headline(scores.against("angle"), timed[layer])(weights) for layer in layers])
+    return {
+        name: layers[best] for name, best in zip(objects, np.nan_to_num(r, nan=-2).argmax(0), strict=True)
+    }
+
+
+def _by_axis(items: pd.DataFrame) -> dict[str, dict[str, Estimate]]:
+    return {str(axis): scores.metrics(some) for axis, some in items.groupby("scenario")}
+
+
+def _network_details(vectors: Vectors, timer: Timer, same: pd.DataFrame) -> dict[str, Any]:
+    """Training losses as (step, loss) points, and the output for a near, a middling and a far pair."""
+    losses = {}
+    for stage, values in timer.losses.items():
+        parts = np.array_split(np.arange(len(values)), min(LOSS_POINTS, len(values)))
+        losses[stage] = [[int(part[-1]) + 1, float(f"{values[part].mean():.4g}")] for part in parts]
+    shown = same.sort_values(["distance", "id"]).iloc[[round(at * (len(same) - 1)) for at in (0.1, 0.5, 0.9)]]
+    traces = timer.traces(vectors.pairs(shown))[TRACE_EVERY - 1 :: TRACE_EVERY].astype(float)
+    return {
+        "losses": losses,
+        "traces": {
+            "seconds": TRACE_EVERY * network.STEP,
+            "distances": shown["distance"].tolist(),
+            "outputs": traces.T.round(3).tolist(),
+        },
+    }
+
+
+def _details(items: pd.DataFrame, vectors: Vectors) -> dict[str, Any]:
+    same = items[items["label"]]
+    pictures = same.melt("group", ["left", "right"]).drop_duplicates("value").sort_values("value")
+    return {
+        "rt_distance_r": scores.correlate(scores.against("distance"), items).model_dump(),
+        "zero_distance": int((items["distance"] == 0).sum()),
+        "no_crossing": int((~items["crossed"]).sum()),
+        "ms_per_degree": {
+            name: scores.slopes(items, column)
+            for name, column in (("model", "prediction"), ("human", "human"))
+            if column in items
+        },
+        **scores.object_distances(vectors[pictures["value"]], pictures["group"].to_numpy(str)),
+    }
+
+
+def _notes(items: pd.DataFrame, auc: Estimate, details: Mapping[str, Any], readout: str) -> list[str]:
+    notes = []
+    if auc.value is not None and auc.low is not None and auc.high is not None and auc.low <= 0.5:
+        where = "at chance" if auc.high >= 0.5 else "below chance"
+        notes.append(
+            f"mirror_auc is {where} ({auc.value:.2f}): distance in this representation does not tell a turned "
+            "object from its mirror image."
+        )
+    if count := details["zero_distance"]:
+        outcome = "their RT is 0" if readout == "linear" else "the accumulator times them like any other"
+        notes.append(f"{count} of {len(items)} pairs are at zero distance; {outcome}.")
+    if count := details["no_crossing"]:
+        notes.append(
+            f"{count} of {len(items)} pairs never reach the bound; their RT is {accumulator.DEADLINE:g} s."
+        )
+    if (r := details["rt_distance_r"]["value"]) is not None and r < accumulator.CRITERION:
+        notes.append(f"The accumulator's RT follows distance at only r = {r:.2f}; compare --readout linear.")
+    if "human" in items and (count := int(items["human"].isna().sum())):
+        notes.append(f"{count} of {len(items)} pairs have no correct, timed trial; human scores skip them.")
+    if "human" in items and "trial" not in items:
+        notes.append("Trial positions are unknown, so rt_r_beyond_angle removes angle alone.")
+    return notes
+
+
+def evaluate(
+    dataset: Dataset, features: Mapping[str, FeatureFile], readout: str, settings: Settings
+) -> Evaluation:
+    search = accumulator.search(settings) if readout == "search" else None
+    units = search.chosen["units"] if search else accumulator.PAPER_UNITS if readout == "paper" else None
+    timers, timed = {}, {}
+    for layer, file in features.items():
+        vectors = _vectors(dataset, file)
+        timers[layer] = accumulator.fit(vectors[_fitted_ids(dataset)], units, settings)
+        timed[layer] = _timed(dataset, vectors, timers[layer])
+
+    chosen = choose_layers(timed)
+    layer = max(reversed(list(features)), key=list(chosen.values()).count)
+    tested = {name: table[table["split"] == "test"] for name, table in timed.items()}
+    items = pd.concat(
+        [table[table["group"].map(chosen) == name] for name, table in tested.items()]
+    ).sort_index()
+    vectors = _vectors(dataset, features[layer])
+
+    metrics = scores.metrics(items)
+    details = _details(items, vectors) | _network_details(
+        vectors, timers[layer], tested[layer].query("label")
+    )
+    details["angle_r_by_layer"] = {
+        name: {
+            str(axis): scores.correlate(scores.against("angle"), some).value
+            for axis, some in table.groupby("scenario")
+        }
+        for name, table in tested.items()
+    }
+    notes = _notes(items, metrics["mirror_auc"], details, readout)
+    if len(set(chosen.values())) > 1:
+        details["layer_by_object"] = chosen
+        notes.append(f"Each object is scored in the layer chosen on the others, most often {layer}.")
+    curve = None
+    if settings.curve:
+        validation = vectors[dataset.ids("validation") or dataset.ids("test")]
+        curve = accumulator.climb_on(vectors[_fitted_ids(dataset)], validation, settings, whole=True)
+
+    kept = items[[name for name in ITEM_COLUMNS if name in items]]
+    shape = {"units": units} if units else {}
+    return Evaluation(
+        readout=ReadoutRecord(name=readout, parameters=timers[layer].parameters, **shape),
+        metrics=metrics,
+        statistic=scores.human_statistics(items).get("rt_r_beyond_angle", scores.against("angle")),
+        items=kept.astype(object).where(kept.notna(), None).to_dict("list"),
+        by_scenario=_by_axis(items),
+        baselines=scores.baselines(items),
+        ceilings=scores.ceilings(items, dataset.extras.get("responses")),
+        layer=layer,
+        layers={name: scores.metrics(table) for name, table in tested.items()},
+        search=search,
+        curve=curve,
+        details=details,
+        notes=notes,
+    )
