@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -16,7 +16,6 @@ from readoutbench.errors import UserError
 from readoutbench.prefetch import cores, prefetch
 from readoutbench.progress import progress
 from readoutbench.render.sources import RenderedSource
-from readoutbench.scene import Scene
 from readoutbench.stimuli import Dataset
 from readoutbench_benchmarks.contact.simulated.physics import FPS, N_FRAMES
 from readoutbench_benchmarks.contact.simulated.scenarios import SCENARIOS
@@ -33,7 +32,7 @@ SEARCH_SIZES = {
     "default": {"train": 400, "validation": 144},
     "full": {"train": 400, "validation": 144},
 }
-CORE_SECONDS_A_TRIAL = 0.015
+CORE_SECONDS_A_TRIAL = 0.01
 
 
 @cache
@@ -50,6 +49,7 @@ class Run:
     split: str
     scenario: str
     trials: int
+    head: Run | None = None  # a shorter run, whose work need not be done again
 
     @property
     def name(self) -> str:
@@ -60,27 +60,37 @@ class Run:
         return (cache_root() / "simulated" / self.name).exists()
 
     def _write(self, path: Path) -> None:
-        records = []
-        wanted = {False: self.trials // 2, True: self.trials // 2}
-        for number in count():
-            if not (labels := [label for label, left in wanted.items() if left]):
+        found: dict[bool, list[np.ndarray]] = {False: [], True: []}
+        for record in self.head.records() if self.head else ():
+            found[bool(record["contacts"].any())].append(record)
+        # Past the last trial that it kept with a label, the shorter run passed over that label.
+        last = {label: int(kept[-1]["number"]) if kept else -1 for label, kept in found.items()}
+        for number in count(min(last.values()) + 1):
+            if not (wanted := [label for label, kept in found.items() if len(kept) < self.trials // 2]):
                 break
-            if (record := trial(self.split, self.scenario, number, labels)) is not None:
-                wanted[bool(record["contacts"].any())] -= 1
-                records.append(record)
-        np.save(path, np.array(records, RECORD))
+            labels = [label for label in wanted if number > last[label]]
+            if labels and (record := trial(self.split, self.scenario, number, labels)) is not None:
+                found[bool(record["contacts"].any())].append(record)
+        np.save(path, np.array(found[False] + found[True], RECORD))
 
     def records(self) -> np.ndarray:
         return np.asarray(np.load(cached_file("simulated", self.name, self._write), mmap_mode="r"))
 
 
-def _runs(sizes: Mapping[str, int]) -> list[Run]:
-    return [Run(split, scenario, trials) for split, trials in sizes.items() for scenario in SCENARIOS]
+def _runs(size: str) -> list[Run]:
+    return [Run(split, scenario, trials) for split, trials in SIZES[size].items() for scenario in SCENARIOS]
 
 
-def _records(sizes: Mapping[str, int]) -> dict[str, np.ndarray]:
+def _search_runs(size: str) -> list[Run]:
+    return [
+        replace(run, trials=trials, head=run if run.trials < trials else None)
+        for run in _runs(size)
+        if (trials := SEARCH_SIZES[size].get(run.split))
+    ]
+
+
+def _records(runs: Sequence[Run]) -> dict[str, np.ndarray]:
     """Each trial's record by its id, in order of id."""
-    runs = _runs(sizes)
     missing = [run for run in runs if not run.kept]
     if missing:
         with progress("Simulating trials", sum(run.trials for run in missing)) as advance:
@@ -119,7 +129,7 @@ class SearchTrials(Mapping[str, pd.DataFrame]):
 
     @cached_property
     def records(self) -> dict[str, np.ndarray]:
-        return _records(SEARCH_SIZES[self.size])
+        return _records(_search_runs(self.size))
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self:
@@ -136,12 +146,8 @@ class SearchTrials(Mapping[str, pd.DataFrame]):
         return 1
 
 
-def _scene(record: np.ndarray, frames: Sequence[int] = range(N_FRAMES)) -> Scene:
-    return scene(record, frames)
-
-
 def dataset(size: str, renderer: str) -> Dataset:
-    records, search = _records(SIZES[size]), SearchTrials(size)
+    records, search = _records(_runs(size)), SearchTrials(size)
 
     def source(name: str) -> RenderedSource:
         record = (records if name in records else search.records).get(name)
@@ -149,7 +155,7 @@ def dataset(size: str, renderer: str) -> Dataset:
             raise UserError(
                 f"The simulated dataset has no trial {name!r} at size {size}; use an id from its table."
             )
-        return RenderedSource(f"simulated {_recipe()} {name}", partial(_scene, record), renderer)
+        return RenderedSource(f"simulated {_recipe()} {name}", partial(scene, record), renderer)
 
     return Dataset(
         name="simulated",
@@ -164,6 +170,6 @@ def dataset(size: str, renderer: str) -> Dataset:
 
 
 def costs(size: str) -> dict[str, float]:
-    trials = sum(run.trials for run in _runs(SIZES[size]) + _runs(SEARCH_SIZES[size]) if not run.kept)
+    trials = sum(run.trials for run in _runs(size) + _search_runs(size) if not run.kept)
     seconds = trials * CORE_SECONDS_A_TRIAL / min(cores(), 4)
     return {"seconds": seconds, "disk_bytes": trials * RECORD.itemsize, "download_bytes": 0}

@@ -76,17 +76,17 @@ def describe(things: Sequence[Thing]) -> str:
         shape = SHAPES[thing.shape]
         name = thing.role if thing.role in ("agent", "patient") else f"body{n}"
         if shape.parts[0].kind == "mesh":
-            meshes.append(
-                f'<mesh name="{name}" vertex="{_numbers((shape.mesh.vertices * thing.half).flat)}"/>'
-            )
-        pose = thing.pose
+            corners = shape.mesh.vertices * thing.half
+            meshes.append(f'<mesh name="{name}" vertex="{_numbers(corners.flat)}"/>')
+        pose, joint = thing.pose, "" if thing.fixed else "<freejoint/>"
         bodies.append(
             f'<body name="{name}" pos="{_numbers(pose[:3])}" quat="{_numbers(pose[3:])}">'
-            f"{'' if thing.fixed else '<freejoint/>'}{''.join(_geom(thing, p, name) for p in shape.parts)}</body>"
+            f"{joint}{''.join(_geom(thing, p, name) for p in shape.parts)}</body>"
         )
     step = 1 / FPS / STEPS_A_FRAME
     return f"""<mujoco>
-        <option timestep="{step}" tolerance="1e-4" ls_tolerance="0.1" ccd_tolerance="1e-4"/><size memory="2M"/>
+        <option timestep="{step}" tolerance="1e-4" ls_tolerance="0.1" ccd_tolerance="1e-4"/>
+        <size memory="2M"/>
         <default><geom solref="{2.5 * step} 0.8"/></default>
         <asset>{"".join(meshes)}</asset>
         <worldbody><geom type="plane" size="0 0 1" friction="0.01 0 0"/>{"".join(bodies)}</worldbody>

@@ -83,10 +83,10 @@ def dominoes(rng: Generator) -> list[Thing]:
     for _ in range(rng.integers(3, 5)):
         position = (x, rng.normal(0, 0.05), half[2])
         row.append(Thing("box", half, position, yaw=rng.normal(0, 0.15), friction=rng.uniform(0.3, 0.5)))
-        x += half[2] * rng.uniform(1.0, 1.75)
-    row[0] = _pushed(row[0], rng.uniform(0.5, 1.1) if rng.random() < 0.35 else rng.uniform(1.8, 4.5))
+        x += half[2] * rng.uniform(1.0, 1.55)
+    row[0] = _pushed(row[0], rng.uniform(0.4, 1.0) if rng.random() < 0.4 else rng.uniform(1.8, 4.5))
     last = row.pop()
-    patient = _patient(rng, last.position[0] + rng.uniform(0.3, 0.7), rng.normal(0, 0.38))
+    patient = _patient(rng, last.position[0] + rng.uniform(0.3, 0.66), rng.normal(0, 0.28))
     return [_agent(last), patient, *row]
 
 
@@ -103,8 +103,8 @@ def support(rng: Generator) -> list[Thing]:
         x, top = x + rng.normal(0.02, 0.025), top + 2 * c
     agent = _agent(_solid(rng, x, rng.normal(0, 0.02), top))
     ball = _solid(rng, -rng.uniform(0.7, 0.9), rng.normal(0, 0.15), rng.uniform(0.4, 0.6), ("ball",))
-    aim = np.arctan2(-ball.position[1], -ball.position[0]) + rng.normal(0, 0.15)
-    ball = replace(ball, velocity=_heading(rng.uniform(1.3, 2.7), aim, rng.uniform(0.6, 1.7)), density=700.0)
+    aim = np.arctan2(-ball.position[1], -ball.position[0]) + rng.normal(0, 0.12)
+    ball = replace(ball, velocity=_heading(rng.uniform(1.5, 2.8), aim, rng.uniform(0.6, 1.7)), density=700.0)
     return [agent, patient, *tower, ball]
 
 
@@ -119,15 +119,15 @@ def collide(rng: Generator) -> list[Thing]:
 
 def contain(rng: Generator) -> list[Thing]:
     """The agent is thrown at a bin on the mat, or rides in one that slides off a platform."""
-    a, c = rng.uniform(0.3, 0.38), rng.uniform(0.1, 0.13)
+    a, c = rng.uniform(0.33, 0.38), rng.uniform(0.11, 0.13)
     if rng.random() < 0.5:
         container = Thing("bin", (a, a, c), (0.0, 0.0, MAT + c), yaw=rng.uniform(0, np.pi))
         agent = _agent(_solid(rng, -rng.uniform(0.9, 1.2), rng.normal(0, 0.3), rng.uniform(0.5, 0.8)))
-        agent = _thrown(rng, agent, rng.normal(-0.1, 0.27), rng.normal(0, 0.27), rng.uniform(0.52, 0.68))
+        agent = _thrown(rng, agent, rng.normal(-0.05, 0.33), rng.normal(0, 0.33), rng.uniform(0.52, 0.68))
         return [agent, _mat_beneath(rng, rng.normal(0.1, 0.1), rng.normal(0, 0.1)), container]
-    height = rng.uniform(0.45, 0.65)
+    height = rng.uniform(0.5, 0.7)
     platform = Thing("box", (0.5, 0.45, height / 2), (-0.5, 0.0, height / 2), friction=0.1, fixed=True)
-    velocity = _heading(rng.uniform(0.85, 2.0), rng.normal(0, 0.12))
+    velocity = _heading(rng.uniform(0.9, 2.3), rng.normal(0, 0.12))
     position = (-rng.uniform(0.35, 0.5), 0.0, height + c)
     container = Thing("bin", (a, a, c), position, yaw=rng.normal(0, 0.2), velocity=velocity, friction=0.12)
     agent = _agent(_solid(rng, position[0] + rng.normal(0, 0.03), 0.0, height + BIN_FLOOR * c))
@@ -175,8 +175,8 @@ def roll(rng: Generator) -> list[Thing]:
         rng.normal(0, 0.1),
         along * np.tan(slope) + clear * np.cos(slope),
     )
-    speed = rng.uniform(-0.4, 1.4)
-    velocity = (speed * np.cos(slope), rng.normal(0, 0.4), -speed * np.sin(slope))
+    speed = rng.uniform(-0.9, 1.6)
+    velocity = (speed * np.cos(slope), rng.normal(0, 0.55), -speed * np.sin(slope))
     # A quarter turn lays its own x axis across the ramp, so that `tilt` follows the slope.
     agent = replace(
         agent,
@@ -184,12 +184,12 @@ def roll(rng: Generator) -> list[Thing]:
         velocity=velocity,
         yaw=np.pi / 2,
         tilt=slope,
-        friction=rng.uniform(0.08, 0.3),
+        friction=rng.uniform(0.05, 0.24),
     )
-    things = [agent, _patient(rng, rng.uniform(0.4, 0.7), rng.normal(0, 0.35)), ramp]
+    things = [agent, _patient(rng, rng.uniform(0.35, 0.55), rng.normal(0, 0.2)), ramp]
     if rng.random() < 0.3:
         half = (0.04, rng.uniform(0.2, 0.35), rng.uniform(0.02, 0.05))
-        things.append(Thing("box", half, (0.22, rng.normal(0, 0.3), half[2]), friction=0.1, fixed=True))
+        things.append(Thing("box", half, (0.18, rng.normal(0, 0.3), half[2]), friction=0.1, fixed=True))
     return things
 
 

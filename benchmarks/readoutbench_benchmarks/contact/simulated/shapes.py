@@ -13,7 +13,7 @@ AROUND = 24
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 CUBE_QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 RING_TUBE = 0.24
-BIN_WALL, BIN_FLOOR = 0.1, 0.5
+BIN_WALL, BIN_FLOOR = 0.13, 0.65
 POST = 0.11
 
 

@@ -81,11 +81,12 @@ def trial(
     return record
 
 
-def scene(record: np.ndarray, frames: Sequence[int]) -> Scene:
-    """A record's scene at those frames."""
+def scene(record: np.ndarray) -> Scene:
+    """A record's scene, at every frame."""
     rows, simulated = record["bodies"][: record["n_bodies"]], record["n_simulated"]
-    poses = np.tile(rows["pose"], (len(frames), 1, 1))
-    poses[:, :simulated] = record["poses"][list(frames), :simulated]
+    poses, moved = np.tile(rows["pose"], (N_FRAMES, 1, 1)), record["poses"][:, :simulated]
+    turns = np.tile(rotations(rows["pose"][:, 3:]), (N_FRAMES, 1, 1, 1))
+    poses[:, :simulated], turns[:, :simulated] = moved, rotations(moved[..., 3:])
     meshes = [SHAPES[NAMES[shape]].mesh for shape in rows["shape"]]
     bodies = tuple(
         Body(replace(mesh, vertices=mesh.vertices * half), tuple(colour), ROLES[role])
@@ -95,4 +96,4 @@ def scene(record: np.ndarray, frames: Sequence[int]) -> Scene:
     )
     eye, target, lamp, tint, sky = map(tuple, record["view"].tolist())
     camera, light = Camera(eye, target, fov=float(record["fov"])), Light(lamp, float(record["power"]), tint)
-    return Scene(bodies, poses[..., :3], rotations(poses[..., 3:]), camera, (light,), sky)
+    return Scene(bodies, poses[..., :3], turns, camera, (light,), sky)
