@@ -1,15 +1,16 @@
-"""Frames for models that learn without labels."""
+"""The frames that models learn from without labels, and the moments that they imagine."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from readoutbench.models.preprocessing import resize_square
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress
+from readoutbench.protocols import COORDINATES, Tokens
 from readoutbench.stimuli import Dataset, Source
 
 SIDE = 64  # pixels, for every model that learns here
@@ -66,3 +67,10 @@ def imagined_times(times: Sequence[float], rollout: float, step: float) -> list[
     """The moments, `step` apart, that carry `times` on for about `rollout` seconds."""
     count = max(1, round(rollout / step)) if rollout > 0 else 0
     return [times[-1] + step * (n + 1) for n in range(count)]
+
+
+def moment_tokens(states: Any, times: Sequence[float]) -> Tokens:
+    """One token for each moment, from a (batch, moments, width) tensor."""
+    coordinates = np.full((len(times), len(COORDINATES)), np.nan, np.float32)
+    coordinates[:, 0] = times
+    return Tokens(states.float().cpu().numpy(), coordinates)

@@ -49,6 +49,10 @@ class Assessment:
     pictures: dict[str, Callable[[Figure], None]]
 
 
+def score(value: float, baseline: float, against: str) -> dict[str, float | str]:
+    return {"value": float(value), "baseline": float(baseline), "against": against}
+
+
 class Learned(ABC):
     """A representation whose weights are given, random on request, or trained on a dataset and cached.
 

@@ -50,3 +50,17 @@ def image_rows(title: str, rows: Mapping[str, np.ndarray]) -> Callable[[Figure],
             axes.set_ylabel(name, rotation=0, ha="right", va="center")
 
     return draw
+
+
+def error_curves(error: str, step: float, curves: Mapping[str, Sequence[float]]) -> Callable[[Figure], None]:
+    """Each predictor's error at moments `step` seconds apart."""
+
+    def draw(figure: Figure) -> None:
+        figure.set_size_inches(5, 3.4)
+        axes = figure.add_subplot(title="Held-out trials", xlabel="seconds ahead", ylabel=error)
+        for name, curve in curves.items():
+            axes.plot(step * np.arange(1, len(curve) + 1), curve, marker="o", label=name)
+        axes.set_ylim(bottom=0)
+        axes.legend()
+
+    return draw

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from readoutbench.errors import unknown
 from readoutbench.models.learned import Learned
@@ -23,7 +23,7 @@ class Autoencoder(Learned):
 
     name = "autoencoder"
     package = __name__
-    needs: Literal["images"] = "images"
+    needs = "images"
     size = 64
     batch_size = 256
 

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import mse_loss
 
 from readoutbench.models.examples import SIDE, gather, read_clip
-from readoutbench.models.learned import Assessment
+from readoutbench.models.learned import Assessment, score
 from readoutbench.models.pictures import image_rows
 from readoutbench.models.training import Course, Stage
 from readoutbench.stimuli import Dataset
@@ -54,10 +54,6 @@ def assess(network: Network, data: Dataset, course: Course) -> Assessment:
         some = pixels[np.linspace(0, len(pixels) - 1, 10).astype(int)]
         return (some.view(10, SIDE, SIDE, -1).permute(0, 3, 1, 2).cpu().numpy() + 1) / 2
 
-    score = {
-        "value": r2(outputs["reconstruction"]),
-        "baseline": r2(network.mean),
-        "against": "the mean image",
-    }
+    scores = {"r2": score(r2(outputs["reconstruction"]), r2(network.mean), "the mean image")}
     rows = {"image": shown(images), "reconstruction": shown(outputs["reconstruction"])}
-    return Assessment({"r2": score}, {"reconstructions": image_rows("Held-out images", rows)})
+    return Assessment(scores, {"reconstructions": image_rows("Held-out images", rows)})

@@ -1,0 +1,54 @@
+"""FitVid (Babaeizadeh et al., 2021): variational next-frame prediction."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from readoutbench.models.learned import Learned
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from readoutbench.stimuli import Dataset
+
+DESIGNS: dict[str, dict[str, Any]] = {
+    "small": {
+        **{"frame_step": 0.05, "context": 3, "patch": 2, "widths": [16, 32, 64], "blocks": 1},
+        **{"expansion": 1, "kernel": 3, "memory": 128, "incremental": True, "port": False},
+    },
+    "published": {
+        **{"frame_step": 0.06, "context": 7, "patch": 1, "widths": [64, 128, 256, 512], "blocks": 2},
+        **{"expansion": 4, "kernel": 5, "memory": 256, "incremental": False, "port": False},
+    },
+}
+
+
+class FitVid(Learned):
+    """FitVid, a recurrent video predictor: its state after each frame, seen or imagined."""
+
+    name = "fitvid"
+    package = __name__
+    needs = "clips"
+    layers = ("encoder", "predictor")
+    size = 64
+    batch_size = 16
+
+    @property
+    def frame_step(self) -> float:
+        return self.design["frame_step"]
+
+    def prepare(self, clip: np.ndarray) -> np.ndarray:
+        from readoutbench.models.preprocessing import resize_square
+
+        return resize_square(clip, self.size)
+
+    def plan(self, data: Dataset | None) -> dict[str, Any]:
+        return DESIGNS[self.preset]
+
+    def published_design(self) -> dict[str, Any]:
+        return DESIGNS["published"] | {"port": True}
+
+    def refusal(self, dataset: Dataset, training: bool) -> str | None:
+        if "fps" not in dataset.table:
+            return "it predicts video, and these are still images; use a contact task, or an image model"
+        return None

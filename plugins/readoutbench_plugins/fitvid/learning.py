@@ -1,0 +1,89 @@
+"""Training on the next frame's squared error, plus the posterior's divergence from the prior."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Normal, kl_divergence
+from torch.nn.functional import mse_loss
+
+from readoutbench.models.examples import draw_windows, gather, read_clip
+from readoutbench.models.learned import Assessment, score
+from readoutbench.models.pictures import image_rows
+from readoutbench.models.training import Course, Stage
+from readoutbench.stimuli import Dataset
+from readoutbench_plugins.fitvid.network import Memory, Network
+
+# The divergence is in nats a frame and the error a mean over pixels, of which a frame has 12,288.
+DIVERGENCE_WEIGHT = 1 / 12_288
+SHOWN_STEPS = 5
+
+
+def _normal(mean: Tensor, log_variance: Tensor) -> Normal:
+    return Normal(mean, (log_variance / 2).exp(), validate_args=False)
+
+
+def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tensor:
+    """Each frame of (B, T, 3, 64, 64) clips is predicted from the true ones before it."""
+    count, length = clips.shape[:2]
+    codes, maps = network.encoder(clips.transpose(0, 1).flatten(0, 1))
+    codes = codes.unflatten(0, (length, count))
+    memory: Memory = {}
+    states, divergence = [], 0.0
+    for code, following in pairwise(codes):
+        prior, posterior = (
+            _normal(*network.prior(code, memory)),
+            _normal(*network.posterior(following, memory)),
+        )
+        noise = posterior.loc + posterior.scale * code.new_tensor(rng.normal(size=posterior.loc.shape))
+        states.append(network.predict(code, noise, memory))
+        divergence += kl_divergence(posterior, prior).sum(1).mean() / (length - 1)
+    before, after = (part.transpose(0, 1).flatten(0, 1) for part in (clips[:, :-1], clips[:, 1:]))
+    if network.incremental:
+        skips = [one[:-count] for one in maps]
+    else:
+        skips = [one.split(count)[network.context - 1].repeat(length - 1, 1, 1, 1) for one in maps]
+    return mse_loss(network.draw(torch.cat(states), skips, before), after) + DIVERGENCE_WEIGHT * divergence
+
+
+def learn(network: Network, data: Dataset, course: Course) -> None:
+    clips = gather(data, "train", network.frame_step, course.amount(8, 700, 6000), read_clip)
+    length, count = network.context + course.amount(1, 3, 5), course.amount(2, 6, 32)
+    if network.incremental:
+        torch.nn.init.zeros_(network.decoder.output_conv.weight)
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        windows = network.scale(draw_windows(clips, length, count, rng))
+        return objective(network, windows.flip(-1) if rng.random() < 0.5 else windows, rng)
+
+    rate = 4e-3 if course.preset == "small" else 1e-3
+    course.fit(network, loss, Stage("video predictor", course.amount(20, 1200, 100_000), rate, clip=0.02))
+
+
+@torch.no_grad()
+def assess(network: Network, data: Dataset, course: Course) -> Assessment:
+    seen = network.context
+    clips = gather(data, "validation", network.frame_step, course.amount(4, 140, 140), read_clip)
+    windows = draw_windows(clips, seen + SHOWN_STEPS, course.amount(8, 256, 256), np.random.default_rng(0))
+    truth = network.scale(windows)
+    imagined = torch.cat(
+        [torch.stack(network(part[:, :seen], SHOWN_STEPS)[2], 1) for part in truth.split(16)]
+    )
+    errors, still = (
+        (guess - truth[:, seen:]).square().mean((2, 3, 4)) for guess in (imagined, truth[:, seen - 1, None])
+    )
+    scores = {
+        name: score(errors[:, step].mean(), still[:, step].mean(), "repeating the last frame")
+        for name, step in (("next_frame_mse", 0), ("fifth_frame_mse", SHOWN_STEPS - 1))
+    }
+    rows = {}
+    for number, n in enumerate(
+        still[:, 0].argsort(descending=True)[[0, len(still) // 16, len(still) // 4]], 1
+    ):
+        rows[f"video {number}"] = truth[n, seen - 2 :].cpu().numpy()
+        rows[f"predicted {number}"] = torch.cat([truth[n, seen - 2 : seen], imagined[n]]).cpu().numpy()
+    title = f"Held-out videos: the last 2 frames seen, then {SHOWN_STEPS} imagined"
+    return Assessment(scores, {"frames": image_rows(title, rows)})

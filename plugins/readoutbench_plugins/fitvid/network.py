@@ -1,0 +1,109 @@
+"""The whole of FitVid: a prior, a posterior and a predictor between the encoder and the decoder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from readoutbench.models.examples import imagined_times, moment_tokens
+from readoutbench.protocols import Batch, Tokens
+from readoutbench_plugins.fitvid.blocks import CODE, Decoder, Encoder
+
+NOISE = 10  # numbers in the latent variable
+
+Memory = dict[nn.Module, tuple[Tensor, Tensor]]  # each LSTM cell's state; empty at a clip's start
+
+
+class GaussianLstm(nn.Module):
+    def __init__(self, inputs: int, width: int, outputs: int, cells: int, port: bool) -> None:
+        super().__init__()
+        self.port = port
+        self.embed = nn.Linear(inputs, width)
+        self.layers = nn.ModuleList(nn.LSTMCell(width, width) for _ in range(cells))
+        self.mean, self.logvar = nn.Linear(width, outputs), nn.Linear(width, outputs)
+
+    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """One step's mean and log variance. It updates `memory`."""
+        state = self.embed(inputs)
+        # The PyTorch port never reads its cells' output, so its checkpoints hold no recurrence.
+        for cell in () if self.port else self.layers:
+            memory[cell] = cell(state, memory.get(cell))
+            state = memory[cell][0]
+        return self.mean(state), self.logvar(state)
+
+
+class Network(nn.Module):
+    """An `incremental` network draws each frame as a change to the one before, with that frame's skips.
+
+    Otherwise, as in the paper, it draws whole frames, with the skips of the last frame that it saw. `port`
+    computes what the PyTorch port does, whose checkpoints are the published ones.
+    """
+
+    def __init__(
+        self,
+        frame_step: float,
+        context: int,
+        patch: int,
+        widths: Sequence[int],
+        blocks: int,
+        expansion: int,
+        kernel: int,
+        memory: int,
+        incremental: bool,
+        port: bool,
+    ) -> None:
+        super().__init__()
+        self.frame_step, self.context, self.incremental = frame_step, context, incremental
+        self.encoder = Encoder(widths, blocks, patch)
+        self.decoder = Decoder(widths, blocks, patch, expansion, kernel, port)
+        self.prior = GaussianLstm(CODE, memory, NOISE, 1, port)
+        self.posterior = GaussianLstm(CODE, memory, NOISE, 1, port)
+        self.frame_predictor = GaussianLstm(CODE + NOISE, memory, CODE, 2, port)
+        self.to(memory_format=torch.channels_last)
+
+    def scale(self, clips: np.ndarray) -> Tensor:
+        """(B, T, 64, 64, 3) uint8 to (B, T, 3, 64, 64) from 0 to 1, on the network's device."""
+        return torch.from_numpy(clips).to(self.encoder.linear.weight.device).movedim(-1, 2) / 255
+
+    def predict(self, code: Tensor, noise: Tensor, memory: Memory) -> Tensor:
+        """The state from which the next frame is drawn."""
+        return self.frame_predictor(torch.cat([code, noise], 1), memory)[0].sigmoid()
+
+    def draw(self, state: Tensor, skips: Sequence[Tensor], before: Tensor) -> Tensor:
+        drawn = self.decoder(state, skips)
+        return before + drawn if self.incremental else drawn.sigmoid()
+
+    def forward(self, clips: Tensor, imagined: int) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Codes and predictor states, each (B, T + imagined, 128), and the imagined frames.
+
+        The latent variable is the prior's mean, so nothing is random.
+        """
+        memory: Memory = {}
+        codes, states, frames = [], [], []
+        for moment in range(clips.shape[1] + imagined):
+            if moment < clips.shape[1]:
+                frame = clips[:, moment]
+                code, skips = self.encoder(frame)
+            else:
+                frame = self.draw(states[-1], skips, frame).clamp(0, 1)
+                frames.append(frame)
+                code, maps = self.encoder(frame)
+                skips = maps if self.incremental else skips
+            codes.append(code)
+            states.append(self.predict(code, self.prior(code, memory)[0], memory))
+        return torch.stack(codes, 1), torch.stack(states, 1), frames
+
+    def encode(self, batch: Batch) -> dict[str, Tokens]:
+        future = imagined_times(batch.times, batch.rollout, self.frame_step)
+        codes, states, _ = self(self.scale(np.stack(batch.inputs)), len(future))
+        outputs = {"encoder": codes, "predictor": states}
+        return {name: moment_tokens(outputs[name], [*batch.times, *future]) for name in batch.layers}
+
+
+def adopt(design: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The port's keys are ours."""
+    return design, tensors

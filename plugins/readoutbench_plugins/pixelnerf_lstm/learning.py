@@ -1,0 +1,135 @@
+"""Training: first the encoder and the field on new views, then the LSTM on the frozen encoder's latents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
+
+from readoutbench.models.examples import SIDE, draw_windows, gather, read_clip
+from readoutbench.models.learned import Assessment, score
+from readoutbench.models.pictures import error_curves, image_rows
+from readoutbench.models.training import Course, Stage
+from readoutbench.stimuli import Dataset
+from readoutbench_plugins.pixelnerf_lstm.field import rays
+from readoutbench_plugins.pixelnerf_lstm.network import Network
+from readoutbench_plugins.pixelnerf_lstm.views import Views, read_views
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SCENES_A_STEP, RAYS_A_SCENE = 4, 128
+CHECKED_STEPS = 5
+
+
+def _views(network: Network, data: Dataset, split: str, most: int) -> list[Views]:
+    read = partial(read_views, renderer=str(data.conditions["renderer"]))
+    return gather(data, split, network.frame_step, most, read)
+
+
+@torch.no_grad()
+def _latents(network: Network, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [network.latents(network.encoder(clip)).cpu().numpy() for clip in clips]
+
+
+def _colours(
+    network: Network,
+    jobs: Sequence[tuple[Views, int, int, np.ndarray]],
+    rng: np.random.Generator | None = None,
+) -> list[Tensor]:
+    """Render each job: a scene, the view that is given, the view that is wanted, and which of its pixels."""
+    assert network.field
+    maps = network.encoder(np.stack([views.images[given] for views, given, _, _ in jobs]))
+    spreads = [np.tan(np.radians(views.cameras[given].fov) / 2) for views, given, _, _ in jobs]
+    beams = [rays(views.cameras[given], views.cameras[wanted], at) for views, given, wanted, at in jobs]
+    return network.field(maps, maps.new_tensor(spreads), maps.new_tensor(np.stack(beams)), rng)
+
+
+def _learn_views(network: Network, data: Dataset, course: Course) -> None:
+    scenes = _views(network, data, "train", course.amount(6, 700, 25_000))
+    count = course.amount(2, SCENES_A_STEP, SCENES_A_STEP)
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        jobs, truth = [], []
+        for views in (scenes[n] for n in rng.integers(len(scenes), size=count)):
+            given = rng.integers(3)
+            wanted = rng.integers(3) if given == 0 else rng.choice([0, given], p=[2 / 3, 1 / 3])
+            image = views.images[wanted].reshape(-1, 3) / 255
+            # Objects are small, so half of the rays go where the colour is unusual.
+            odd = np.abs(image - np.median(image, 0)).sum(1) + 1e-6
+            pixels = rng.choice(len(image), RAYS_A_SCENE, p=(odd / odd.sum() + 1 / len(image)) / 2)
+            jobs.append((views, given, wanted, pixels))
+            truth.append(image[pixels])
+        return sum(mse_loss(one, one.new_tensor(np.stack(truth))) for one in _colours(network, jobs, rng))
+
+    rate = 3e-3 if course.preset == "small" else 1e-4
+    stage = Stage("radiance field", course.amount(25, 1500, 400_000), rate)
+    course.fit(nn.ModuleList([network.encoder, network.field]), loss, stage)
+
+
+def learn(network: Network, data: Dataset, course: Course) -> None:
+    _learn_views(network, data, course)
+    if (dynamics := network.dynamics) is None:
+        return
+    clips = gather(data, "train", network.frame_step, course.amount(8, 700, 6000), read_clip)
+    latents = _latents(network, clips + [clip[:, :, ::-1].copy() for clip in clips])
+    changes = [np.square(np.diff(clip, axis=0, prepend=clip[:1])).mean() for clip in latents]
+    dynamics.unit.fill_(max(float(np.sqrt(np.mean(changes))), 1e-6))
+    nn.init.zeros_(dynamics.regressor.weight)
+    nn.init.zeros_(dynamics.regressor.bias)
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        windows = dynamics.unit.new_tensor(draw_windows(latents, dynamics.context + 1, 32, rng))
+        return mse_loss(dynamics(windows[:, :-1]), windows[:, 1:]) / dynamics.unit**2
+
+    rate = 1e-3 if course.preset == "small" else 1e-4
+    course.fit(dynamics, loss, Stage("LSTM", course.amount(15, 600, 50_000), rate))
+
+
+@torch.no_grad()
+def assess(network: Network, data: Dataset, course: Course) -> Assessment:
+    scenes = _views(network, data, "validation", course.amount(2, 35, 140))
+    mean = np.mean(
+        [views.images for views in _views(network, data, "train", course.amount(2, 100, 500))], (0, 1)
+    )
+    every = np.arange(SIDE * SIDE)
+    drawn = torch.cat(
+        [_colours(network, [(views, 0, 1 + n % 2, every)])[-1] for n, views in enumerate(scenes)]
+    )
+    images = {
+        "given": np.stack([views.images[0] for views in scenes]) / 255,
+        "new view": np.stack([views.images[1 + n % 2] for n, views in enumerate(scenes)]) / 255,
+        "predicted": drawn.view(-1, SIDE, SIDE, 3).cpu().numpy(),
+    }
+    ours, average, copied = (
+        np.square(guess - images["new view"]).mean()
+        for guess in (images["predicted"], mean / 255, images["given"])
+    )
+    scores = {
+        "new_view_mse": score(ours, average, "the mean image"),
+        "new_view_mse_against_copy": score(ours, copied, "repeating the given view"),
+    }
+    rows = {name: np.moveaxis(row[:: -(-len(row) // 9)], 3, 1) for name, row in images.items()}
+    pictures: dict[str, Callable[[Figure], None]] = {"views": image_rows("Held-out scenes", rows)}
+    if dynamics := network.dynamics:
+        clips = gather(data, "validation", network.frame_step, 140, read_clip)
+        seen = dynamics.context
+        windows = draw_windows(_latents(network, clips), seen + CHECKED_STEPS, 512, np.random.default_rng(0))
+        truth = drawn.new_tensor(windows)
+        guesses = {
+            "LSTM": dynamics.roll_out(truth[:, :seen], CHECKED_STEPS)[:, seen:],
+            "repeating the last latent": truth[:, seen - 1, None],
+        }
+        errors = {
+            name: (guess - truth[:, seen:]).square().mean((0, 2)).tolist() for name, guess in guesses.items()
+        }
+        for name, step in (("next_latent_mse", 0), ("fifth_latent_mse", CHECKED_STEPS - 1)):
+            ours, still = (curve[step] for curve in errors.values())
+            scores[name] = score(ours, still, "repeating the last latent")
+        pictures["latents"] = error_curves("squared error of the latent", network.frame_step, errors)
+    return Assessment(scores, pictures)

@@ -1,0 +1,47 @@
+"""Several views of one moment of a generated scene."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from readoutbench.models.examples import SIDE, read_clip
+from readoutbench.render import render
+from readoutbench.render.geometry import camera_axes
+from readoutbench.scene import Camera
+from readoutbench.stimuli import Source
+
+ORBIT_DEGREES = (10, 30)
+RISE_DEGREES = (-5, 15)
+
+
+@dataclass(frozen=True)
+class Views:
+    """The stimulus's own view, then one from either side of it."""
+
+    cameras: tuple[Camera, ...]
+    images: np.ndarray  # (views, 64, 64, 3) uint8
+
+
+def _moved(camera: Camera, orbit: float, rise: float) -> Camera:
+    up = np.divide(camera.up, np.linalg.norm(camera.up))
+    round_up, round_right = Rotation.from_rotvec([orbit * up, -rise * camera_axes(camera)[0]], degrees=True)
+    turn = round_up * round_right
+    position = camera.target + turn.apply(np.subtract(camera.position, camera.target))
+    return replace(camera, position=tuple(position), up=tuple(turn.apply(up)))
+
+
+def read_views(source: Source, frames: list[int], renderer: str) -> Views:
+    """The moment and the cameras depend on the stimulus alone."""
+    rng = np.random.default_rng(zlib.crc32(source.digest.encode()))
+    frame = [frames[rng.integers(len(frames))]]
+    scene = source.scene(frame)
+    others = [
+        _moved(scene.camera, side * rng.uniform(*ORBIT_DEGREES), rng.uniform(*RISE_DEGREES))
+        for side in (-1, 1)
+    ]
+    images = [render(replace(scene, camera=camera), SIDE, renderer) for camera in others]
+    return Views((scene.camera, *others), np.concatenate([read_clip(source, frame), *images]))

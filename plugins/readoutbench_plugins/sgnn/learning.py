@@ -1,0 +1,114 @@
+"""Training on each particle's next velocity."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from readoutbench.models.examples import draw_windows, gather
+from readoutbench.models.learned import Assessment, score
+from readoutbench.models.pictures import error_curves
+from readoutbench.models.training import Course, Stage
+from readoutbench.stimuli import Dataset, Source
+from readoutbench_plugins.sgnn.network import Network
+from readoutbench_plugins.sgnn.particles import Graph, Particles, join, particles
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Metres a second. Errors above this count by their size, not its square: most objects are at rest, and must
+# stay there through a rollout whatever a few collisions do.
+SMALL_ERROR = 0.02
+CHECKED_STEPS = 10
+
+
+def _trials(network: Network, data: Dataset, split: str, most: int) -> list[Particles]:
+    def read(source: Source, frames: list[int]) -> Particles:
+        return particles(source.scene(frames), network.spacing, network.bonds)
+
+    return gather(data, split, network.frame_step, most, read)
+
+
+def _windows(
+    network: Network, trials: Sequence[Particles], length: int, rng: np.random.Generator
+) -> tuple[Graph, Tensor]:
+    """A random run of moments from each trial."""
+    runs = [replace(trial, positions=draw_windows([trial.positions], length, 1, rng)[0]) for trial in trials]
+    return join(runs, network.device)
+
+
+def learn(network: Network, data: Dataset, course: Course) -> None:
+    trials = _trials(network, data, "train", course.amount(16, 700, 6000))
+    count = course.amount(2, 8, 4)
+    torch.nn.init.zeros_(network.accelerate.mlp[-1].weight)
+    torch.nn.init.zeros_(network.accelerate.mlp[-1].bias)
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        graph, positions = _windows(
+            network, [trials[n] for n in rng.integers(len(trials), size=count)], 3, rng
+        )
+        before, after = positions.diff(dim=0) / network.frame_step
+        errors = (network(graph, positions[1], before)[0] - after).square().sum(1)
+        return graph.per_object((errors + SMALL_ERROR**2).sqrt()).mean()
+
+    rate = 3e-3 if course.preset == "small" else 1e-4
+    course.fit(network, loss, Stage("particle simulator", course.amount(30, 2000, 500_000), rate))
+
+
+def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -> Callable[[Figure], None]:
+    """The three scenes that move most, from the side: each one's (P, 3) particles at the end of each path."""
+
+    def draw(figure: Figure) -> None:
+        figure.set_size_inches(11, 6.5)
+        figure.suptitle(f"Held-out trials from the side, in metres: {CHECKED_STEPS} steps on from the grey")
+        moved = np.bincount(scene, np.linalg.norm(paths["true"] - start, axis=1))
+        panels = figure.subplots(3, len(paths), sharex="row", sharey="row")
+        for row, number in zip(panels, moved.argsort()[::-1][:: max(1, len(moved) // 12)], strict=False):
+            for axes, (name, end) in zip(row, paths.items(), strict=True):
+                axes.scatter(*start[scene == number].T[::2], s=4, color="lightgrey")
+                axes.scatter(*end[scene == number].T[::2], s=4)
+                axes.axhline(0, color="black", linewidth=0.5)
+                axes.set(title=name, aspect="equal")
+
+    return draw
+
+
+@torch.no_grad()
+def assess(network: Network, data: Dataset, course: Course) -> Assessment:
+    """Errors are root mean squares over objects of their particles' distance from the truth, in metres."""
+    trials = _trials(network, data, "validation", course.amount(8, 140, 140)) * 2
+    rng = np.random.default_rng(0)
+    squares: dict[str, list[Tensor]] = {"SGNN": [], "constant velocity": [], "standing still": []}
+    ends, scenes = [], []
+    for first in range(0, len(trials), 4):
+        graph, positions = _windows(network, trials[first : first + 4], 2 + CHECKED_STEPS, rng)
+        start, stride, truth = positions[1], positions[1] - positions[0], positions[2:]
+        steps = islice(network.simulate(graph, start, stride / network.frame_step), CHECKED_STEPS)
+        ours = torch.stack([moved for _, moved in steps])
+        steady = torch.stack([start + stride * (n + 1) for n in range(CHECKED_STEPS)])
+        for errors, guess in zip(squares.values(), (ours, steady, start), strict=True):
+            errors.append(graph.per_object((guess - truth).square().sum(2).T))
+        ends.append(torch.stack([start, truth[-1], ours[-1], steady[-1]]))
+        scenes.append(graph.scene + first)
+    curves = {name: torch.cat(errors).mean(0).sqrt().tolist() for name, errors in squares.items()}
+    scores = {
+        name: score(curves["SGNN"][step], curves[baseline][step], baseline)
+        for name, step, baseline in (
+            ("next_step_rmse", 0, "constant velocity"),
+            ("tenth_step_rmse", CHECKED_STEPS - 1, "constant velocity"),
+            ("tenth_step_rmse_against_still", CHECKED_STEPS - 1, "standing still"),
+        )
+    }
+    begin, *finals = torch.cat(ends, 1).cpu().numpy()
+    paths = dict(zip(("true", "SGNN", "constant velocity"), finals, strict=True))
+    pictures = {
+        "particles": _paths(paths, begin, np.concatenate(scenes)),
+        "errors": error_curves("error of position (m)", network.frame_step, curves),
+    }
+    return Assessment(scores, pictures)
