@@ -14,6 +14,7 @@ import types
 import uuid
 import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata, util
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ PLAIN = (type(None), bool, int, float, complex, bytes, type(...), type(NotImplem
 STATELESS = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptorType)
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _distributions = functools.cache(metadata.packages_distributions)
+_before_running: dict[str, str] = {}
 
 
 def fingerprint(thing: object, *, training_mode: bool = True) -> str:
@@ -46,7 +48,19 @@ def fingerprint(thing: object, *, training_mode: bool = True) -> str:
     except Exception as error:
         say(f"The model cannot be hashed ({error}), so its features are not reused; give it a fingerprint().")
         return uuid.uuid4().hex
-    return walk.hash.hexdigest()[:32]
+    key = walk.hash.hexdigest()[:32]
+    return _before_running.get(key, key)
+
+
+@contextmanager
+def merely_running(thing: object) -> Iterator[None]:
+    """What an object does to itself in this block, such as loading its weights, leaves its key as it was."""
+    if hasattr(thing, "fingerprint"):
+        yield
+        return
+    before = fingerprint(thing)
+    yield
+    _before_running[fingerprint(thing)] = before
 
 
 @functools.cache

@@ -18,6 +18,8 @@ from torch.fx.node import map_arg
 
 aten, onednn = torch.ops.aten, torch.ops.mkldnn
 ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "swish", "hardswish": "hardswish"}
+# Plain attention holds a score for every pair of tokens.
+MOST_UNFUSED_TOKENS = 2048
 
 
 def _name(node: Node) -> str:
@@ -119,6 +121,21 @@ class _Fused:
         return convolve
 
 
+def _attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+    return ((query * scale) @ key.transpose(-1, -2)).softmax(-1) @ value
+
+
+def _unfuse_attention(node: Node) -> None:
+    """In half precision, torch's matrix products go to oneDNN, and its fused attention is the slower."""
+    given = _arguments(node)
+    special = any(given[key] for key in ("attn_mask", "dropout_p", "is_causal", "enable_gqa"))
+    *_, tokens, width = _shape(given["key"])
+    if not special and tokens <= MOST_UNFUSED_TOKENS:
+        scale = width**-0.5 if given["scale"] is None else given["scale"]
+        node.target, node.kwargs = _attend, {}
+        node.args = (given["query"], given["key"], given["value"], scale)
+
+
 def _constants(traced: GraphModule) -> dict[Node, Any]:
     """The value of each node that does not depend on the input."""
     known: dict[Node, Any] = {}
@@ -160,7 +177,9 @@ def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: 
     traced = make_fx(lambda pixels: function(pixels), pre_dispatch=True)(example)
     graph, constants = traced.graph, _constants(traced)
     for node in list(graph.nodes):
-        if _name(node) == "view" and node.target is aten.view.default:
+        if _name(node) == "scaled_dot_product_attention" and dtype != torch.float32:
+            _unfuse_attention(node)
+        elif node.target is aten.view.default:
             node.target = aten.reshape.default  # the layout in memory is no longer the one recorded
         if (fused := _start(node, constants)) is None:
             continue

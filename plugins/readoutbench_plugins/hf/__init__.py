@@ -53,8 +53,8 @@ class HuggingFaceModel(TorchModel):
         config = _read_json(self.repository.file("config.json"))
         if "model_type" not in config:
             raise UserError(
-                f"Model {self.repository.name} is not a transformers model: its config.json has no model_type. "
-                "For a timm model, give timm:MODEL."
+                f"Model {self.repository.name} has no model_type in its config.json, so is not for "
+                "transformers; for a timm model, give timm:MODEL."
             )
         return config
 

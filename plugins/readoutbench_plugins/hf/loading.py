@@ -27,7 +27,7 @@ PIXELS = ("pixel_values_videos", "pixel_values")
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """transformers lists the unused weights of a checkpoint's head at length. Missing ones are checked here."""
+    """transformers lists a checkpoint's unused weights at length. Missing ones are checked here."""
     log = transformers.logging
     verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
     log.set_verbosity_error()
