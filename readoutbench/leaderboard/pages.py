@@ -30,9 +30,8 @@ def _score_cell(estimate: Estimate | None, style: str = "") -> Markup:
     if estimate.value is None:
         return Markup(f'<td class="number {style}"{note}><small>undefined</small></td>')
     value, limits = exports.rounded(estimate.value), exports.interval(estimate)
-    return Markup(
-        f'<td class="number {style}" data-value="{estimate.value:.6g}"{note}>{value}<small>{limits}</small></td>'
-    )
+    start = f'<td class="number {style}" data-value="{estimate.value:.6g}"{note}>'
+    return Markup(f"{start}{value}<small>{limits}</small></td>")
 
 
 def _plain(value: Any) -> str:

@@ -141,7 +141,7 @@ class Row:
 
     @cached_property
     def curve(self) -> list[tuple[int, float]]:
-        """Readout parameters against validation score: each shape's mean over seeds, the best of each size."""
+        """Parameters and validation score: each shape's mean over seeds, and the best of each size."""
         shapes = defaultdict(list)
         for result in self.results:
             for rung in result.curve.rungs if result.curve else []:

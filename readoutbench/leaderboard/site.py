@@ -39,7 +39,7 @@ def _rank(table: Table) -> None:
     for row, rank in zip(scored, ranking.rank(table.first.statistic, models) if models else [], strict=True):
         row.rank = rank
     table.notes += [
-        f"{row.name} has no rank: {label(table.headline)} is "
+        f"{row.name} has no rank. {label(table.headline)} is "
         + (
             row.score.note or "undefined"
             if row.score.value is None

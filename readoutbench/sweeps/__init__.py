@@ -36,7 +36,7 @@ def sweep(
     rep: Any = (),
     task: Any = (),
     readout: Any = (),
-    seed: Any = (0,),
+    seed: Any = (),
     executor: str = "local",
     out: str | Path | None = "results",
     executor_option: Mapping[str, Any] | None = None,

@@ -16,7 +16,7 @@ from readoutbench.sweeps.jobs import Job
 MAX_JOBS = 20_000
 # One job serves all of these: its layers share a forward pass, and its readouts share features.
 TOGETHER = ("readout", "layer")
-DEFAULTS = {"rep": (), "task": (), "readout": ()} | asdict(Settings())
+DEFAULTS = asdict(Settings()) | {"rep": (), "task": (), "readout": (), "seed": ()}
 
 
 def plan(
@@ -24,7 +24,7 @@ def plan(
     rep: Any = (),
     task: Any = (),
     readout: Any = (),
-    seed: Any = (0,),
+    seed: Any = (),
     executor: str = "local",
     out: str | Path | None = "results",
     executor_option: Mapping[str, Any] | None = None,

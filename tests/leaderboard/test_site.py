@@ -1,0 +1,257 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from readoutbench.errors import UserError
+from readoutbench.leaderboard import build_leaderboard, write_model_page
+from readoutbench.leaderboard.pages import page_name
+from readoutbench_cli.leaderboard import leaderboard
+from tests.leaderboard.examples import contact, curve, estimate, sameness
+
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "a_b&c|d", "../[x](y)\n\\input{z}"]
+
+
+@pytest.fixture
+def board(tmp_path):
+    def build(*results):
+        build_leaderboard(results, tmp_path / "site")
+        return json.loads((tmp_path / "site/leaderboard.json").read_text())["tables"]
+
+    return build
+
+
+def ranks(table):
+    return {row["name"]: row["rank"] for row in table["rows"]}
+
+
+def charts(page):
+    return re.findall(r'data-chart="(\w+)"', page.read_text())
+
+
+def edited(result, **columns):
+    return result.model_copy(update={"items": result.items | columns})
+
+
+def test_copies_tie_and_a_clearly_better_model_does_not(board):
+    [table] = board(contact("one", 0.6), contact("copy", 0.6), contact("better", 0.97, noise=1))
+    assert list(ranks(table).items()) == [("better", 1), ("copy", 2), ("one", 2)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"task": "other"},
+        {"task_version": "2"},
+        {"data": "other"},
+        {"data_version": "2"},
+        {"protocol": "official"},
+        {"input": "scene"},
+        {"conditions": {"cued": False}},
+        {"readout": {"name": "search", "parameters": 9}},
+        {"ranked": False},
+        {"n": 119},
+        {"people": True},
+    ],
+    ids=str,
+)
+def test_results_measured_differently_never_share_a_table(board, change):
+    tables = board(contact("a"), contact("b", **change))
+    assert sorted(list(ranks(table)) for table in tables) == [["a"], ["b"]]
+    assert len({table["table"] for table in tables}) == 2
+
+
+def test_other_ids_or_labels_make_another_table_and_another_order_does_not(board):
+    base = contact("base")
+    items = base.items
+    renamed = edited(contact("renamed"), id=["other", *items["id"][1:]])
+    flipped = edited(contact("flipped"), **{k: [not v for v in items[k]] for k in ("label", "decision")})
+    backwards = edited(contact("backwards"), **{name: column[::-1] for name, column in items.items()})
+    found = [ranks(table) for table in board(base, renamed, flipped, backwards)]
+    assert len(found) == 3 and {"backwards": 1, "base": 1} in found
+
+
+def test_seeds_make_one_row_even_when_the_weights_name_them(board):
+    results = [contact(seed=seed, weights=f"trained here, seed {seed}") for seed in range(3)]
+    [table] = board(*results, results[0])
+    [row] = table["rows"]
+    assert (row["seeds"], row["weights"]) == ([0, 1, 2], "trained here, seeds 0, 1, 2")
+    assert row["commands"] == [result.command for result in results]
+    right = [np.equal(result.items["decision"], result.items["label"]) for result in results]
+    assert row["metrics"]["accuracy"]["value"] == pytest.approx(np.mean(right))
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ({"pca": False}, "model (no PCA)"),
+        ({"grid": 2}, "model (grid 2)"),
+        ({"layer": "early"}, "model (layer early)"),
+        ({"layers": {"early": {}, "output": {}}}, "model (best of 2 layers)"),
+        ({"provenance": {"model": {"weights": "none"}, "precision": "bf16"}}, "model (bf16)"),
+        ({"weights": "random, seed 1", "command": "run --untrained"}, "model (untrained)"),
+        ({"command": "run --rep-option code=3"}, "model (code=3)"),
+        ({"weights": "other.pt"}, "model (run 2)"),
+    ],
+)
+def test_variants_of_a_model_are_rows_of_their_own(board, change, name):
+    [table] = board(contact(), contact(seed=1, **change))
+    assert len(table["rows"]) == 2 and name in ranks(table)
+
+
+def test_two_runs_of_one_seed_that_disagree_are_both_shown(board):
+    first, second = contact(right=0.6), contact(right=0.9)
+    [table] = board(first, second)
+    assert set(ranks(table)) == {"model (run 1)", "model (run 2)"}
+    assert board(second, first) == [table]
+
+
+@pytest.mark.parametrize(
+    ("results", "expected", "words"),
+    [
+        ([sameness("a"), sameness("b", constant=True)], {"a": 1, "b": None}, "one side is constant"),
+        ([sameness("a", constant=True)], {"a": None}, "one side is constant"),
+        ([contact("a", n=6)], {"a": None}, "there are 6"),
+        ([contact("a", n=1)], {"a": None}, "there are 1"),
+        ([edited(contact("a", 1), label=[True] * 120, decision=[True] * 120)], {"a": None}, "same label"),
+        ([contact("a", ranked=False)], {"a": None}, "not comparable"),
+    ],
+)
+def test_what_cannot_be_ranked_says_why_and_shows_no_nan(board, tmp_path, results, expected, words):
+    [table] = board(*results)
+    assert ranks(table) == expected
+    assert words in table["notes"][0] and words in (tmp_path / "site/index.html").read_text()
+    for file in (tmp_path / "site").rglob("*.*"):
+        assert not re.search(r"\b(nan|NaN|inf|None)\b", file.read_text()), file
+
+
+def test_a_constant_answer_is_ranked_by_its_accuracy(board):
+    constant = contact("yes", metrics={"accuracy": estimate(0.5)})
+    [table] = board(edited(constant, decision=[True] * 120, prediction=[1.0] * 120), contact("good", 0.9))
+    assert ranks(table) == {"good": 1, "yes": 2}
+
+
+def test_names_stay_text_in_every_output(board, tmp_path):
+    [table] = board(*(contact(name, weights=name, notes=[name], data=AWKWARD[0]) for name in AWKWARD))
+    site = tmp_path / "site"
+    assert set(ranks(table)) == set(AWKWARD)
+    pages = list(site.rglob("*.html"))
+    assert len(pages) == 5 and not any("<script>alert" in page.read_text() for page in pages)
+
+    with (site / "leaderboard.csv").open(newline="") as stream:
+        names = {line["name"] for line in csv.DictReader(stream) if line["kind"] == "model"}
+    assert names == {*AWKWARD, "'=1+1"} - {"=1+1"}
+
+    markdown = (site / "leaderboard.md").read_text()
+    lines = [line for line in markdown.splitlines() if line.startswith("|")]
+    assert {len(re.split(r"(?<!\\)\|", line)) for line in lines} == {9}
+    assert all(text in markdown for text in [r"\<script\>", r"a\_b\&c\|d", r"[x]\(y) \\input"])
+
+    latex = (site / "leaderboard.tex").read_text()
+    assert r"a\_b\&c\textbar{}d" in latex and r"\input" not in latex and "<" not in latex
+    assert {len(re.split(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")} == {7}
+
+
+def test_a_chart_without_data_is_left_out(tmp_path):
+    assert charts(build_leaderboard(contact(), tmp_path)) == ["bars"]
+    full = contact(people=True, curve=curve([0.7, 0.9]))
+    assert charts(build_leaderboard(full, tmp_path)) == ["bars", "bars", "alignment", "curves"]
+    assert charts(build_leaderboard(sameness(), tmp_path)) == ["bars", "angles"]
+
+
+def test_the_smallest_readout_is_where_the_mean_curve_reaches_the_criterion(board):
+    [table] = board(
+        contact("a", curve=curve([0.7, 0.92, 0.96])),
+        contact("a", seed=1, curve=curve([0.7, 0.86, 0.90])),
+        contact("b", curve=curve([0.7, 0.8, 0.85])),
+    )
+    assert {row["name"]: row["smallest_readout"] for row in table["rows"]} == {"a": 16_000, "b": None}
+
+
+def test_a_model_page_stands_alone_and_lists_the_worst_items(tmp_path):
+    result = contact(weights="model.pt", layers={"early": {"accuracy": estimate(0.6)}, "output": {}})
+    page = write_model_page(result, tmp_path / "page.html").read_text()
+    items = result.items
+    errors = np.abs(np.subtract(items["prediction"], items["label"]))
+    assert re.findall(r"video-\d+", page) == [items["id"][item] for item in np.argsort(-errors)[:10]]
+    assert all(text in page for text in [result.command, "model.pt", "early"])
+    assert re.findall(r'(?:href|src)="([^"]*)', page) == ["data:,"]
+
+
+def test_a_model_page_lists_where_times_differ_most_from_peoples(tmp_path):
+    result = sameness()
+    x, y = (np.array(result.items[name]) for name in ("prediction", "human"))
+    gaps = np.abs((x - x.mean()) / x.std() - (y - y.mean()) / y.std())
+    page = write_model_page(result, tmp_path / "page.html").read_text()
+    assert re.findall(r"pair-\d+", page) == [result.items["id"][item] for item in np.argsort(-gaps)[:10]]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[:200], "cannot be read"),
+        (lambda text: text.replace('"format":1', '"format":99'), "upgrade"),
+        (lambda text: re.sub(r'"accuracy":\{"value":[\d.]+', '"accuracy":{"value":0.99', text), "items give"),
+        (lambda text: text.replace("video-0001", "video-0000"), "repeated"),
+        (lambda text: re.sub(r'"prediction":\[[\d.]+', '"prediction":["high"', text), "prediction"),
+    ],
+)
+def test_every_damaged_file_is_named_and_nothing_is_written(tmp_path, damage, words):
+    _, *damaged = (contact(name).save(tmp_path / "results") for name in "abc")
+    for path in damaged:
+        path.write_text(damage(path.read_text()))
+    with pytest.raises(UserError, match=words) as caught:
+        build_leaderboard(tmp_path / "results", tmp_path / "site")
+    assert all(path.name in str(caught.value) for path in damaged)
+    assert not (tmp_path / "site").exists()
+
+
+def test_a_rebuild_drops_its_old_pages_and_no_other_file(tmp_path):
+    build_leaderboard(contact("old"), tmp_path)
+    (tmp_path / "models/mine.html").write_text("mine")
+    build_leaderboard(contact("new"), tmp_path)
+    assert set(tmp_path.glob("models/*")) == {tmp_path / "models/mine.html", tmp_path / page_name("new")}
+    (tmp_path / "index.html").write_text("my home page")
+    with pytest.raises(UserError, match="choose another folder"):
+        build_leaderboard(contact(), tmp_path)
+    assert (tmp_path / "index.html").read_text() == "my home page"
+
+
+def test_the_command_reads_the_results_folder_at_any_depth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "results does not exist" in str(CliRunner().invoke(leaderboard).exception)
+    contact("here").save("results")
+    contact("there").save("results/other machine")
+    for _ in range(2):
+        assert CliRunner().invoke(leaderboard, ["--out", "results/site"]).exit_code == 0
+    [table] = json.loads((tmp_path / "results/site/leaderboard.json").read_text())["tables"]
+    assert set(ranks(table)) == {"here", "there"}
+
+
+def test_a_thousand_results_build_in_ten_seconds(tmp_path):
+    for number in range(500):
+        contact(f"model-{number // 3}", seed=number % 3, noise=number, n=300).save(tmp_path / "results")
+        sameness(f"model-{number // 3}", seed=number % 3, noise=number).save(tmp_path / "results")
+    started = time.thread_time()
+    build_leaderboard(tmp_path / "results", tmp_path / "site")
+    assert time.thread_time() - started < 10
+    assert len(list(tmp_path.glob("site/models/*.html"))) == 167
+
+
+def test_pages_need_no_numpy_and_boards_no_torch(tmp_path):
+    script = """
+import sys
+from readoutbench import build_leaderboard, load_result
+from readoutbench.leaderboard import write_model_page
+write_model_page(load_result(sys.argv[1]), "page.html")
+assert "numpy" not in sys.modules
+build_leaderboard(sys.argv[1], "site")
+assert not {"torch", "transformers", "pandas", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, contact().save(tmp_path)], cwd=tmp_path, check=True)
