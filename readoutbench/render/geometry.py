@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from itertools import product
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from readoutbench.errors import UserError
-from readoutbench.scene import Camera, Scene
+from readoutbench.scene import Camera, Light, Scene
 
-CORNERS = np.array(list(product((False, True), repeat=3)))
+# An outline is an octagon: the furthest that its points reach, in pixels, along each of these directions.
+DIRECTIONS = np.array([(-1, 0), (0, -1), (1, 0), (0, 1), (1, 1), (-1, -1), (1, -1), (-1, 1)])
+
+
+def _cross(a: Any, b: Any) -> np.ndarray:
+    """`np.cross` for one pair, at a tenth of its cost."""
+    return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
 
 
 def camera_axes(camera: Camera) -> np.ndarray:
     """(3, 3): the rows are the image's right and up, and the direction of view."""
     forward = np.subtract(camera.target, camera.position, dtype=float)
-    right = np.cross(forward, camera.up)
+    right = _cross(forward, camera.up)
     if not np.linalg.norm(right) > 0:
         raise UserError("The camera looks along its own `up`, or at itself; give another target or `up`.")
-    axes = np.stack([right, np.cross(right, forward), forward])
+    axes = np.stack([right, _cross(right, forward), forward])
     return axes / np.linalg.norm(axes, axis=1, keepdims=True)
 
 
@@ -29,27 +36,34 @@ def project(camera: Camera, points: np.ndarray) -> np.ndarray:
     return 0.5 + seen[..., :2] * (0.5, -0.5) / (depth * np.tan(np.radians(camera.fov) / 2))
 
 
-def box_corners(scene: Scene) -> np.ndarray:
-    """(T, N, 8, 3): the corners of each body's own bounding box."""
-    vertices = [body.mesh.vertices for body in scene.bodies]
-    own = np.reshape([np.where(CORNERS, v.max(0), v.min(0)) for v in vertices], (-1, 8, 3))
-    return own @ scene.rotations.swapaxes(-1, -2) + scene.positions[:, :, None]
+def placed(scene: Scene, moment: int, n: int) -> np.ndarray:
+    """(V, 3): where body n's vertices are."""
+    rotation = scene.rotations[moment, n].astype(float)
+    return scene.bodies[n].mesh.vertices @ rotation.T + scene.positions[moment, n]
 
 
-def rectangles(camera: Camera, points: np.ndarray, size: int) -> np.ndarray:
-    """(..., 4) left, top, right and bottom of the pixels that the hull of (..., P, 3) points can touch."""
-    pixels = project(camera, points) * size
-    low = np.nan_to_num(np.floor(pixels.min(-2) - 0.01), nan=0)
-    high = np.nan_to_num(np.ceil(pixels.max(-2) + 0.01), nan=size)
-    return np.concatenate([low, high], -1).clip(0, size).astype(int)
+def outline(pixels: np.ndarray) -> np.ndarray:
+    """(..., 8): an octagon round (..., P, 2) points. It has no end if one of them is NaN."""
+    reach = (DIRECTIONS @ pixels.swapaxes(-1, -2)).max(-1)
+    return np.where(np.isnan(reach), np.inf, reach)
 
 
-def with_shadows(scene: Scene, corners: np.ndarray) -> np.ndarray:
-    """(T, N, P, 3) points whose hull holds each body and its shadows. NaN where a shadow has no end."""
-    lowest = corners[..., 2:].min(axis=(1, 2), keepdims=True, initial=np.inf)
-    points = [corners]
-    for light in scene.lights:
-        rays = corners - np.asarray(light.position)
-        fall = np.where(rays[..., 2:] < 0, rays[..., 2:], np.nan)
-        points.append(corners + rays * (lowest - corners[..., 2:]) / fall)
-    return np.concatenate(points, axis=2)
+def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(A, B): whether each of (A, 8) outlines meets each of (B, 8), to within rounding."""
+    return (a[:, None] + b[:, [2, 3, 0, 1, 5, 4, 7, 6]] > -0.01).all(-1)
+
+
+def rectangle(outlines: np.ndarray, within: np.ndarray) -> list[int]:
+    """Left, top, right and bottom of the pixels that hold (N, 8) outlines, inside an outline that they meet."""
+    reach = np.minimum(np.ceil(outlines[:, :4].max(0) + 0.02), within[:4])
+    return [abs(int(side)) for side in reach]
+
+
+def with_shadows(points: np.ndarray, lights: Sequence[Light], lowest: float) -> np.ndarray:
+    """(P, 3) points and where their shadows reach the height `lowest`. NaN where a shadow never does."""
+    ends = [points]
+    for light in lights:
+        rays = points - np.asarray(light.position)
+        fall = np.where(rays[:, 2:] < 0, rays[:, 2:], np.nan)
+        ends.append(points + rays * (lowest - points[:, 2:]) / fall)
+    return np.concatenate(ends)

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import threading
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from readoutbench.cache import package_version
-from readoutbench.render.geometry import box_corners, rectangles, with_shadows
+from readoutbench.render.film import develop
+from readoutbench.render.geometry import outline, overlap, placed, project, rectangle, with_shadows
 from readoutbench.scene import Body, Light, Scene
 
-TILE = 32
+LARGEST_TILE = 32
 # Mitsuba's loader and its choice of variant are shared by all threads; drawing is not.
 LOADING = threading.Lock()
 
@@ -26,12 +27,13 @@ def version() -> str | None:
     return package_version("mitsuba")
 
 
-@cache
 def _mitsuba() -> Any:
-    import mitsuba
+    with LOADING:
+        import mitsuba
 
-    # The only variant that needs neither LLVM nor CUDA.
-    mitsuba.set_variant("scalar_rgb")
+        # The only kind of variant that needs neither LLVM nor CUDA.
+        if mitsuba.variant() != "scalar_rgb":
+            mitsuba.set_variant("scalar_rgb")
     return mitsuba
 
 
@@ -39,37 +41,36 @@ def _rgb(colour: Any) -> dict[str, Any]:
     return {"type": "rgb", "value": [float(channel) for channel in colour]}
 
 
-def _sampler(size: int, lights: int) -> dict[str, Any]:
-    """Small images get more samples, since more of their pixels lie on an edge."""
-    side = 2 if size > 112 else 3
+def _samples(size: int, lights: int) -> int:
+    """Samples in a pixel. Small images get more, since more of their pixels lie on an edge."""
     if lights <= 1:
-        return {"type": "stratified", "sample_count": side * side, "jitter": False}
-    # A sample sees one light. These strata give each light the same share of every pixel.
-    return {"type": "multijitter", "sample_count": (lights * -(-2 * side // lights)) ** 2, "jitter": False}
+        return 2 if size > 112 else 4
+    # A sample sees one light. A square of strata whose side the lights divide gives each the same share.
+    return (lights * -(-4 // lights)) ** 2
 
 
 class Stage:
     """One scene, loaded into Mitsuba."""
 
     def __init__(self, scene: Scene, size: int) -> None:
-        with LOADING:
-            self.mi = mi = _mitsuba()
-        self.scene = scene
+        self.mi = mi = _mitsuba()
+        self.ambient = scene.ambient
         camera = scene.camera
+        look = ([float(x) for x in vector] for vector in (camera.position, camera.target, camera.up))
+        samples = _samples(size, len(scene.lights))
         self.sensor = self._load(
             {
                 "type": "perspective",
                 "fov": float(camera.fov),
-                "to_world": mi.ScalarTransform4f().look_at(
-                    *([float(x) for x in vector] for vector in (camera.position, camera.target, camera.up))
-                ),
+                "to_world": mi.ScalarTransform4f().look_at(*look),
                 "film": {"type": "hdrfilm", "width": size, "height": size, "rfilter": {"type": "box"}},
-                "sampler": _sampler(size, len(scene.lights)),
+                "sampler": {"type": "multijitter", "sample_count": samples, "jitter": False},
             }
         )
         self.window = mi.traverse(self.sensor)
+        # One block a tile keeps the work in this thread, and the samples the same on any number of cores.
         self.integrator = self._load(
-            {"type": "direct", "emitter_samples": 1, "bsdf_samples": 0, "block_size": TILE}
+            {"type": "direct", "emitter_samples": 1, "bsdf_samples": 0, "block_size": LARGEST_TILE}
         )
         self.parts: dict[str, Any] = {"type": "scene"}
         for n, light in enumerate(scene.lights or (Light(camera.position, 0.0),)):
@@ -78,74 +79,77 @@ class Stage:
             self.parts[f"light{n}"] = {"type": "point", "position": position, "intensity": intensity}
         if any(scene.ambient):
             self.parts["sky"] = {"type": "constant", "radiance": _rgb(scene.ambient), "sampling_weight": 0.0}
+        self.loaded = None
 
     def _load(self, description: dict[str, Any]) -> Any:
         with LOADING:
             return self.mi.load_dict(description, parallel=False, optimize=False)
 
-    def _shape(self, body: Body, vertices: np.ndarray) -> Any:
+    def place(self, n: int, body: Body, vertices: np.ndarray) -> None:
         mi, mesh = self.mi, body.mesh
         properties = mi.Properties()
         properties["bsdf"] = self._load({"type": "diffuse", "reflectance": _rgb(np.clip(body.colour, 0, 1))})
-        if any(self.scene.ambient):
-            glow = _rgb(np.multiply(body.colour, self.scene.ambient))
+        if any(self.ambient):
+            glow = _rgb(np.multiply(body.colour, self.ambient))
             properties["emitter"] = self._load({"type": "area", "radiance": glow, "sampling_weight": 0.0})
         shape = mi.Mesh("body", len(vertices), len(mesh.faces), properties, has_vertex_normals=mesh.smooth)
         buffers = mi.traverse(shape)
         buffers["faces"] = mesh.faces.astype(np.uint32).ravel()
         buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
         buffers.update()
-        return shape
-
-    def pose(self, moment: int) -> None:
-        for n, body in enumerate(self.scene.bodies):
-            rotation, position = self.scene.rotations[moment, n], self.scene.positions[moment, n]
-            self.parts[f"body{n}"] = self._shape(body, body.mesh.vertices @ rotation.T + position)
-        self.loaded = self._load(self.parts)
+        self.parts[f"body{n}"], self.loaded = shape, None
 
     def draw(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
         """(bottom - top, right - left, 3) radiance."""
+        if self.loaded is None:
+            self.loaded = self._load(self.parts)
         self.window["film.crop_offset"] = [left, top]
         self.window["film.crop_size"] = [right - left, bottom - top]
         self.window.update()
         return np.array(self.integrator.render(self.loaded, self.sensor))
 
 
-def _srgb(radiance: np.ndarray) -> np.ndarray:
-    linear = radiance.clip(0, 1)
-    encoded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return (255 * encoded + 0.5).astype(np.uint8)
-
-
-def _meeting(boxes: np.ndarray, tiles: np.ndarray) -> np.ndarray:
-    """(T, tiles, N): whether each of (T, N, 4) rectangles shares a pixel with each tile."""
-    boxes, tiles = boxes[:, None], tiles[:, None]
-    return (np.maximum(boxes[..., :2], tiles[..., :2]) < np.minimum(boxes[..., 2:], tiles[..., 2:])).all(-1)
+@cache
+def _tiles(size: int) -> np.ndarray:
+    """(tiles, 8) outlines."""
+    edges = np.linspace(0, size, -(-size // LARGEST_TILE) + 1).round()
+    spans = list(pairwise(edges))
+    return outline(np.array([list(product(across, down)) for down, across in product(spans, repeat=2)]))
 
 
 def render(scene: Scene, size: int) -> np.ndarray:
-    corners = box_corners(scene)
-    outlines = rectangles(scene.camera, corners, size)
-    tiles = np.array([(x, y, x + TILE, y + TILE) for y, x in product(range(0, size, TILE), repeat=2)])
-    shown = _meeting(outlines, tiles)
-    involved = _meeting(rectangles(scene.camera, with_shadows(scene, corners), size), tiles)
-
-    stage = Stage(scene, size)
-    frames = np.empty((len(corners), size, size, 3), np.uint8)
-    frames[:] = _srgb(np.array(scene.ambient))
+    stage, tiles, count = Stage(scene, size), _tiles(size), len(scene.bodies)
+    frames = np.empty((len(scene.positions), size, size, 3), np.uint8)
+    sky = np.full((size, size, 3), scene.ambient, np.float32)
+    poses, vertices = [b""] * count, [np.empty(0)] * count
+    seen, shaded = np.empty((2, count, 8))
     drawn: dict[tuple[object, ...], np.ndarray] = {}
+    lowest = np.inf
     for moment, frame in enumerate(frames):
-        stage.pose(moment)
+        before = poses
         poses = [
-            rotation.tobytes() + position.tobytes()
-            for rotation, position in zip(scene.rotations[moment], scene.positions[moment], strict=True)
+            scene.rotations[moment, n].tobytes() + scene.positions[moment, n].tobytes() for n in range(count)
         ]
-        for tile in np.flatnonzero(shown[moment].any(1)):
-            boxes = outlines[moment, shown[moment, tile]]
-            left, top = np.maximum(boxes[:, :2].min(0), tiles[tile, :2]).tolist()
-            right, bottom = np.minimum(boxes[:, 2:].max(0), tiles[tile, 2:]).tolist()
-            key = (tile, *((n, poses[n]) for n in np.flatnonzero(involved[moment, tile])))
+        moved = [n for n in range(count) if poses[n] != before[n]]
+        for n in moved:
+            vertices[n] = placed(scene, moment, n)
+            stage.place(n, scene.bodies[n], vertices[n])
+            seen[n] = shaded[n] = outline(size * project(scene.camera, vertices[n]))
+        if len(frames) > 1:
+            floor = min((vertices[n][:, 2].min() for n in moved), default=np.inf)
+            # Every shadow grows when there is something lower for it to fall on.
+            lowest, stale = (floor, list(range(count))) if floor < lowest else (lowest, moved)
+            for n in stale:
+                shaded[n] = outline(
+                    size * project(scene.camera, with_shadows(vertices[n], scene.lights, lowest))
+                )
+        shown, involved = overlap(tiles, seen), overlap(tiles, shaded)
+        radiance = sky.copy()
+        for tile in np.flatnonzero(shown.any(1)):
+            key = (tile, *((n, poses[n]) for n in np.flatnonzero(involved[tile])))
+            left, top, right, bottom = rectangle(seen[shown[tile]], tiles[tile])
             if key not in drawn:
-                drawn[key] = _srgb(stage.draw(left, top, right, bottom))
-            frame[top:bottom, left:right] = drawn[key]
+                drawn[key] = stage.draw(left, top, right, bottom)
+            radiance[top:bottom, left:right] = drawn[key]
+        frame[:] = develop(radiance)
     return frames

@@ -112,4 +112,5 @@ def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
     frames = np.vstack([start, states[0]])[:-1:STEPS_A_FRAME]
     poses = np.tile(np.array([thing.pose for thing in things], np.float32), (N_FRAMES, 1, 1))
     poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(N_FRAMES, -1, 7)
-    return poses, gaps[0, :, 0]
+    # Rounding stills a resting body's tremor, which would have it drawn again in every frame.
+    return poses.round(4), gaps[0, :, 0]

@@ -15,6 +15,7 @@ CUBE_QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 
 RING_TUBE = 0.24
 BIN_WALL, BIN_FLOOR = 0.13, 0.65
 POST = 0.11
+LIFT = 0.0003  # between layers of flooring: too little to cast a shadow that shows
 
 
 @dataclass(frozen=True)
@@ -102,10 +103,10 @@ def _peg() -> Shape:
     return _boxes(foot, post)
 
 
-def _flooring(cells: list[tuple[float, float, float, float]]) -> Shape:
+def _flooring(cells: list[tuple[float, float, float, float]], z: float = 0.0) -> Mesh:
     """Rectangles (x, y, width, depth) that lie on the floor."""
-    corners = [[(x, y, 0), (x + w, y, 0), (x + w, y + d, 0), (x, y + d, 0)] for x, y, w, d in cells]
-    return Shape(_joined([_mesh(quad, [(0, 1, 2, 3)]) for quad in corners]))
+    corners = [[(x, y, z), (x + w, y, z), (x + w, y + d, z), (x, y + d, z)] for x, y, w, d in cells]
+    return _joined([_mesh(quad, [(0, 1, 2, 3)]) for quad in corners])
 
 
 def _walls(spans: list[tuple[float, float]], low: float = 0.0) -> Shape:
@@ -138,10 +139,17 @@ SHAPES = {
         Part("box", (1, 1, 0.12), (0, 0, 0.88)),
         *(Part("box", (0.14, 0.14, 0.88), (x, y, -0.12)) for x, y in product((-0.8, 0.8), repeat=2)),
     ),
-    "floor": _flooring([(0, 0, 1, 1)]),
-    "chequers": _flooring([(x, y, 1, 1) for x, y in product(range(18), repeat=2) if (x + y) % 2]),
-    "boards": _flooring([(x / 2, 0, 0.25, 18) for x in range(36)]),
-    "joints": _flooring([cell for k in range(18) for cell in ((k, 0, 0.06, 18), (0, k, 18, 0.06))]),
+    "floor": Shape(_flooring([(0, 0, 1, 1)])),
+    "chequers": Shape(_flooring([(x, y, 1, 1) for x, y in product(range(18), repeat=2) if (x + y) % 2])),
+    "boards": Shape(_flooring([(x / 2, 0, 0.25, 18) for x in range(36)])),
+    "joints": Shape(
+        _joined(
+            [
+                _flooring([(k, 0, 0.06, 18) for k in range(18)]),
+                _flooring([(0, k, 18, 0.06) for k in range(18)], LIFT),
+            ]
+        )
+    ),
     "walls": _walls([(0, 1)]),
     "panels": _walls([(k / 10 + 0.02, k / 10 + 0.08) for k in range(10)], low=0.25),
 }

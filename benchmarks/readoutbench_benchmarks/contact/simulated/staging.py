@@ -11,7 +11,7 @@ from numpy.random import Generator
 from readoutbench.render.geometry import camera_axes, project
 from readoutbench.scene import Camera, Light, Vector
 from readoutbench_benchmarks.contact.simulated.physics import Thing, rotations
-from readoutbench_benchmarks.contact.simulated.shapes import CUBE, SHAPES, Part
+from readoutbench_benchmarks.contact.simulated.shapes import CUBE, LIFT, SHAPES, Part
 
 RED, YELLOW = (0.8, 0.015, 0.015), (0.85, 0.72, 0.02)
 BYSTANDERS = ("box", "ball", "cylinder", "cone", "vase", "stool", "pyramid", "bin")
@@ -120,8 +120,8 @@ def room(rng: Generator, camera: Camera) -> list[tuple[Thing, Vector]]:
         ground = colorsys.hsv_to_rgb(0.07, rng.uniform(0.2, 0.4), rng.uniform(0.12, 0.3))
     r, g, b = np.multiply(ground, rng.uniform(0.7, 0.88))
     pieces = [
-        (piece("floor", (ROOM, ROOM, 1), z=-0.002), ground),
-        (piece("walls", (ROOM, ROOM, 6), z=-0.002), wall),
+        (piece("floor", (ROOM, ROOM, 1), z=-LIFT), ground),
+        (piece("walls", (ROOM, ROOM, 6), z=-LIFT), wall),
         (piece("walls", (ROOM, ROOM, 0.16), inset=0.01), _cool(rng, (0.0, 0.1), (0.15, 0.85))),
     ]
     if pattern := ("chequers", "boards", "joints", "")[rng.integers(4)]:

@@ -1,0 +1,19 @@
+"""From the light that falls on each pixel to an 8-bit sRGB image."""
+
+import numpy as np
+
+LEVELS = np.linspace(0, 1, 2**14)
+ENCODED = 255 * np.where(LEVELS < 0.0031308, 12.92 * LEVELS, 1.055 * LEVELS ** (1 / 2.4) - 0.055)
+TO_SRGB = np.rint(ENCODED).astype(np.uint8)
+TO_LINEAR = np.interp(np.arange(256), ENCODED, LEVELS).astype(np.float32)
+
+
+def develop(radiance: np.ndarray) -> np.ndarray:
+    """(H, W, 3) radiance, in which 1 is white, as uint8. Each neighbour's twelfth takes the steps off edges."""
+    light = radiance.clip(0, 1)
+    for axis in (0, 1):
+        lines = light.swapaxes(0, axis)
+        flow = (lines[1:] - lines[:-1]) / 12
+        lines[:-1] += flow
+        lines[1:] -= flow
+    return TO_SRGB.take((light * (len(LEVELS) - 1) + 0.5).astype(np.intp), mode="clip")
