@@ -9,7 +9,7 @@ TO_LINEAR = np.interp(np.arange(256), ENCODED, LEVELS).astype(np.float32)
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:
-    """(H, W, 3) radiance, in which 1 is white, as uint8. Each neighbour's twelfth takes the steps off edges."""
+    """(H, W, 3) radiance, in which 1 is white, as uint8. A slight blur takes the steps off edges."""
     light = radiance.clip(0, 1)
     for axis in (0, 1):
         lines = light.swapaxes(0, axis)

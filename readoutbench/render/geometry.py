@@ -54,7 +54,7 @@ def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def rectangle(outlines: np.ndarray, within: np.ndarray) -> list[int]:
-    """Left, top, right and bottom of the pixels that hold (N, 8) outlines, inside an outline that they meet."""
+    """Left, top, right and bottom of the pixels that hold (N, 8) outlines, inside one that they meet."""
     reach = np.minimum(np.ceil(outlines[:, :4].max(0) + 0.02), within[:4])
     return [abs(int(side)) for side in reach]
 
