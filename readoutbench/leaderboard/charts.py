@@ -41,7 +41,7 @@ def _shown(count: int, most: int) -> str:
 
 def _references(table: Table, metric: str) -> list[Reference]:
     return [
-        Reference(f"{name} ({value:.2f})", f"{kind} dash{number % 3}", value)
+        Reference(f"{name} ({value:.2f})", f"{kind} dash{number % 5}", value)
         for number, (kind, name, scores) in enumerate(table.references)
         if metric in scores and (value := scores[metric].value) is not None
     ]

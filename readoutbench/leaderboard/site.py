@@ -25,7 +25,7 @@ def ranked_tables(results: list[Result]) -> list[Table]:
     for table in tables:
         first = table.first
         if not first.ranked:
-            table.notes.append("No ranks: these results are marked as not comparable. Their pages say why.")
+            table.notes.append("No ranks: the data is a small sample or an incomplete copy.")
         elif reason := ranking.why_not_ranked(first.statistic, first.items):
             table.notes.append(reason)
         else:

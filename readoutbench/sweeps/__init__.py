@@ -79,16 +79,19 @@ def _run(
         parameters = workers.slurm_parameters(options)
         if sent := {number: job for number, job in by_seed if needs_work(job)}:
             yield from workers.on_slurm(sent, out, parameters)
-    elif len(jobs) > 1 and shutil.which("nvidia-smi"):
-        movable = [(number, job) for number, job in by_seed if _takes_any_gpu(job)]
-        if any(needs_work(job) for _, job in movable) and len(gpus := visible_gpus()) > 1:
-            from readoutbench.sweeps import workers
+    elif len(jobs) > 1 and len(gpus := _gpus_if_needed(jobs)) > 1:
+        from readoutbench.sweeps import workers
 
-            sent = {number: job for number, job in movable if needs_work(job)}
-            yield from workers.on_gpus(sent, out, gpus)
+        sent = {number: job for number, job in by_seed if _takes_any_gpu(job) and needs_work(job)}
+        yield from workers.on_gpus(sent, out, gpus)
     for number, job in enumerate(jobs):
         if number not in sent:
             yield number, attempt(job, out)
+
+
+def _gpus_if_needed(jobs: list[Job]) -> list[str]:
+    """Counting GPUs imports torch, which a sweep that is already done has no use for."""
+    return visible_gpus() if any(_takes_any_gpu(job) and needs_work(job) for job in jobs) else []
 
 
 def _takes_any_gpu(job: Job) -> bool:
@@ -97,6 +100,8 @@ def _takes_any_gpu(job: Job) -> bool:
 
 def visible_gpus() -> list[str]:
     """The CUDA devices that this process may use, as `CUDA_VISIBLE_DEVICES` names them."""
+    if not shutil.which("nvidia-smi"):
+        return []
     import torch
 
     count = torch.cuda.device_count()

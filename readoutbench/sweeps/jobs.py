@@ -27,20 +27,25 @@ class Job:
         from readoutbench.record import rep_name
 
         changed = [
-            f"{field.name}={value}"
+            f"{field.name}={','.join(value) if isinstance(value, tuple) else value}"
             for field in fields(Settings)
             if (value := getattr(self.settings, field.name)) != getattr(Settings(), field.name)
         ]
         return f"{rep_name(self.rep)} on {self.task}" + (f" ({', '.join(changed)})" if changed else "")
 
 
-def attempt(job: Job, out: str | Path | None) -> list[Result] | str:
-    """The job's results, or one line that says why it failed."""
+def attempt(job: Job, out: str | Path | None, may_exit: bool = False) -> list[Result] | str:
+    """The job's results, or one line that says why it failed.
+
+    A worker `may_exit`, as submitit does after it requeues a job. Elsewhere, exiting is a model's failure.
+    """
     from readoutbench import pipeline
 
     try:
         return pipeline.run_one(job.rep, job.task, job.readouts, job.settings, out)
     except (Exception, SystemExit) as error:
+        if may_exit and isinstance(error, SystemExit):
+            raise
         if (message := errors.explain(error)) is None:
             traceback.print_exc()
         return message or f"{type(error).__name__}: {error}".splitlines()[0]

@@ -39,7 +39,7 @@ class Attempt(submitit.helpers.Checkpointable):
     def __call__(self, job: Job, out: str | Path | None, gpu: str | None = None) -> list[Result] | str:
         if gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-        return attempt(job, out)
+        return attempt(job, out, may_exit=True)
 
 
 def _log_folder() -> Path:
@@ -54,11 +54,11 @@ def _log_folder() -> Path:
 def _collect(handle: submitit.Job[Any]) -> list[Result] | str:
     log = f"Its log is {handle.paths.stderr}."
     if not handle.paths.result_pickle.exists():
-        return f"The job was killed, perhaps for its memory use; run again to resume it. {log}"
+        return f"The job ended without a result, perhaps killed for its memory use; run again to resume it. {log}"
     try:
         outcome = handle.result()
     except (submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
-        return f"The job could not start. {log}"
+        return f"The job's process failed. {log}"
     return f"{outcome} {log}" if isinstance(outcome, str) else outcome
 
 

@@ -120,7 +120,7 @@ def test_two_runs_of_one_seed_that_disagree_are_both_shown(board):
         ([contact("a", n=6)], {"a": None}, "there are 6"),
         ([contact("a", n=1)], {"a": None}, "there are 1"),
         ([edited(contact("a", 1), label=[True] * 120, decision=[True] * 120)], {"a": None}, "same label"),
-        ([contact("a", ranked=False)], {"a": None}, "not comparable"),
+        ([contact("a", ranked=False)], {"a": None}, "small sample"),
     ],
 )
 def test_what_cannot_be_ranked_says_why_and_shows_no_nan(board, tmp_path, results, expected, words):
