@@ -17,7 +17,7 @@ SHOWN = 10
 class ItemList:
     title: str
     caption: str
-    columns: list[str]
+    columns: Sequence[str]
     lines: list[list[Any]]
 
 
@@ -30,7 +30,7 @@ def item_lists(row: Row) -> list[ItemList]:
             "The largest gaps between the two, each measured in its own standard deviations.",
             _standard_gaps(row),
         )
-    # Few items are wrong, and there may be a thousand rows, so this avoids a pass for each item.
+    # Worst are the items that most seeds get wrong, then those furthest from their label.
     wrong: dict[int, float] = {}
     for result in row.results:
         pairs = enumerate(zip(result.items["decision"], items["label"], strict=True))

@@ -45,10 +45,9 @@ def _plain(value: Any) -> str:
 
 
 def _over_ceiling(table: Table, row: Row, metric: str) -> str:
-    value, ceiling = row.metrics[metric].value, table.ceilings.get(metric)
-    return (
-        f"{value / ceiling.value:z.2f}" if value is not None and ceiling and (ceiling.value or 0) > 0 else ""
-    )
+    value = row.metrics[metric].value
+    ceiling = table.ceilings[metric].value if metric in table.ceilings else None
+    return f"{value / ceiling:z.2f}" if value is not None and ceiling is not None and ceiling > 0 else ""
 
 
 @cache

@@ -64,7 +64,7 @@ def _weights(result: Result) -> str:
 
 def _variant(result: Result) -> dict[str, str]:
     """What can differ between results of one name, each in the words that a row shows."""
-    layers = sorted(result.layers) or [result.layer]
+    layers = sorted(result.layers) or [str(result.layer)]
     options = OPTION.findall(result.command)
     return {
         "untrained": "untrained" if "--untrained" in result.command.split() else "",

@@ -47,8 +47,8 @@ def _checked(table: Mapping[str, Any], place: str) -> dict[str, list[Any]]:
         if key in checked:
             raise UserError(f"{place}: {key} is set twice; keep one.")
         values = given if isinstance(given, list) else [given]
-        if not values:
-            raise UserError(f"{place}: {typed} is an empty list; give it a value or leave it out.")
+        if not values or "" in values:
+            raise UserError(f"{place}: {typed} is empty; give it a value or leave it out.")
         checked[key] = [_value(key, value, place) for value in values]
     return checked
 
@@ -58,7 +58,7 @@ def _value(key: str, value: Any, place: str) -> Any:
         # Options reach plugins as the text that would be typed on the command line.
         value = {name: _as_typed(option) for name, option in value.items()}
     try:
-        return TypeAdapter(KINDS[key]).validate_python(value, strict=True)
+        return TypeAdapter(KINDS[key]).validate_python(value, strict=not isinstance(value, str))
     except ValidationError as error:
         raise UserError(f"{place}: {key} cannot be {value!r}. {error.errors()[0]['msg']}.") from error
 

@@ -54,7 +54,7 @@ def _log_folder() -> Path:
 def _collect(handle: submitit.Job[Any]) -> list[Result] | str:
     log = f"Its log is {handle.paths.stderr}."
     if not handle.paths.result_pickle.exists():
-        return f"The job ended without a result, perhaps killed for its memory use; run again to resume it. {log}"
+        return f"The job was killed or ended early, perhaps out of memory; run again to resume it. {log}"
     try:
         outcome = handle.result()
     except (submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):

@@ -19,7 +19,7 @@ pca = [true, false]
 rep = "resnet50"
 task = "sameness"
 data = ["polycubes", "ganis-kievit"]
-seed = 5
+seed = "5"
 layer = ["layer3", "layer4"]
 untrained = true
 model-seed = 0
@@ -104,8 +104,9 @@ def test_paths_are_relative_to_the_file_and_names_stay_names(write):
         ("[jobs]", "double brackets"),
         ("seed = 1.5", "seed cannot be 1.5"),
         ("seed = true", "seed cannot be True"),
-        ('pca = "no"', "pca cannot be 'no'"),
-        ("seed = []", "empty list"),
+        ('pca = "maybe"', "pca cannot be 'maybe'"),
+        ('data = ""', "data is empty"),
+        ("seed = []", "seed is empty"),
         ('size = "tinny"', "Did you mean 'tiny'"),
         ("model_seed = 1\nmodel-seed = 2", "set twice"),
         ("size = tiny", "not valid TOML.*line 3"),
