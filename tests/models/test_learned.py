@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from readoutbench import Batch, Settings, UserError
+from readoutbench import Batch, Settings, UserError, check
 from readoutbench.models.training import Course
 from readoutbench_plugins.autoencoder import Autoencoder, learning
 from tests.toy_videos import Glide, toy_data
@@ -106,3 +106,8 @@ def test_wrong_weights_and_data_are_refused(tmp_path):
         Autoencoder(weights=tmp_path / "w.pt").fingerprint()
     with pytest.raises(UserError, match="lacks training or validation"):
         Autoencoder().trained(replace(DATA, table=DATA.table.assign(split="test")), TINY)
+
+
+@pytest.mark.parametrize("name", ["autoencoder", "fitvid", "pixelnerf-lstm", "sgnn"])
+def test_each_model_passes_the_conformance_checks(name):
+    assert "batch independence" in check(name, device="cpu")

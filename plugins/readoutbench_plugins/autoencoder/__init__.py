@@ -23,6 +23,7 @@ class Autoencoder(Learned):
 
     name = "autoencoder"
     package = __name__
+    default_task = "sameness"
     needs = "images"
     size = 64
     batch_size = 256

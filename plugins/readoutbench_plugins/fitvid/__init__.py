@@ -28,6 +28,7 @@ class FitVid(Learned):
 
     name = "fitvid"
     package = __name__
+    default_task = "contact"
     needs = "clips"
     layers = ("encoder", "predictor")
     size = 64

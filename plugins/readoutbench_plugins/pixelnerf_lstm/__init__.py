@@ -31,6 +31,7 @@ class PixelNerfLstm(Learned):
 
     name = "pixelnerf-lstm"
     package = __name__
+    default_task = "contact"
     needs = "clips"
     layers = ("latent", "grid")
     size = 64

@@ -36,6 +36,7 @@ class Sgnn(Learned):
 
     name = "sgnn"
     package = __name__
+    default_task = "contact"
     needs = "scenes"
     layers = ("objects",)
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.utils import scatter
 
 from readoutbench.models.examples import imagined_times
 from readoutbench.protocols import COORDINATES, Batch, Tokens
+from readoutbench_plugins.sgnn.geometric import scatter
 from readoutbench_plugins.sgnn.particles import Graph, join, particles
 from readoutbench_plugins.sgnn.passing import VECTORS, Layer, Rounds, Subequivariant, pack, unpack
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
-from torch_geometric.utils import scatter
 
 from readoutbench.scene import Scene
+from readoutbench_plugins.sgnn.geometric import scatter
 
 MOST_CELLS = 48  # along one side of an object: a larger one gets a wider spacing
 SAMPLES_A_CELL = 40

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
+
+from readoutbench_plugins.sgnn.geometric import MessagePassing
 
 VECTORS = 3  # for each node
 
