@@ -69,7 +69,8 @@ def show_data(
 ) -> list[Path]:
     """Write `NAME-sheet.png` and, for videos, `NAME-clip.mp4` into `out`. Keywords are `Settings` fields."""
     found = find_task(task) if task else find_data(str(name))[1]
-    dataset = found.load(Settings.of(**{**settings, "data": name}))
+    # A task's `load` may refuse a dataset that is too small to fit a readout, which can still be looked at.
+    dataset = getattr(found, "stimuli", found.load)(Settings.of(**{**settings, "data": name}))
     Path(out).mkdir(parents=True, exist_ok=True)
     stem = re.sub(r"[^\w.-]+", "-", dataset.name)
     sheet, clip = Path(out, f"{stem}-sheet.png"), Path(out, f"{stem}-clip.mp4")

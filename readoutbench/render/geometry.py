@@ -64,6 +64,6 @@ def with_shadows(points: np.ndarray, lights: Sequence[Light], lowest: float) -> 
     ends = [points]
     for light in lights:
         rays = points - np.asarray(light.position)
-        fall = np.where(rays[:, 2:] < 0, rays[:, 2:], np.nan)
+        fall = np.where(rays[:, 2:] < -1e-9, rays[:, 2:], np.nan)
         ends.append(points + rays * (lowest - points[:, 2:]) / fall)
     return np.concatenate(ends)

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -57,15 +58,17 @@ class Worker:
     """One Blender process. It ends when its input closes, so it never outlives this one."""
 
     def __init__(self) -> None:
+        command = _command()
+        self.scratch = tempfile.mkdtemp(prefix="readoutbench-blender-")
         # A distribution's Blender takes its Python from the path, and a virtual environment's is not its own.
         self.process = subprocess.Popen(
-            _command(),
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            env={**os.environ, "PATH": os.defpath},
+            env={**os.environ, "PATH": os.defpath, "TMPDIR": self.scratch},
             start_new_session=True,
         )
 
@@ -86,6 +89,7 @@ class Worker:
 
     def close(self) -> None:
         self.process.communicate()
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 @atexit.register

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from readoutbench.errors import UserError
-
 if TYPE_CHECKING:
     from readoutbench.settings import Settings
     from readoutbench.stimuli import Dataset
@@ -15,8 +13,6 @@ def load(settings: Settings) -> Dataset:
     """The dataset at `settings.size`. It is simulated once; frames are drawn when they are asked for."""
     from readoutbench_benchmarks.contact.simulated.dataset import dataset
 
-    if settings.data_option:
-        raise UserError("The simulated dataset has no options; leave out --data-option.")
     return dataset(settings.size, settings.renderer)
 
 
