@@ -58,7 +58,7 @@ def _compare(rows: int, width: int) -> list[dict[str, str | float]]:
         same = np.mean((model.logit(held_out) > 0) == expected)
         choice = f"same C ({peer_c:g})" if model.c == peer_c else f"C {model.c:g} against {peer_c:g}"
         return {
-            "work": f"Linear readout, {rows:,} x {width:,}, {'converged' if converge else 'official protocol'}",
+            "work": f"Linear readout, {rows:,} x {width:,}, {'converged' if converge else 'official'}",
             "peer": "the evaluator's scikit-learn grid search",
             "target": 10,
             "ours_s": ours_s,

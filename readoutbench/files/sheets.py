@@ -19,6 +19,7 @@ MAX_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 16_384
 SEPARATORS = ",;\t| "
+INVISIBLE = "\ufeff\u200b"
 RESAVE = 'Save it as "CSV UTF-8" or as an .xlsx workbook.'
 
 Row = tuple[int, list[Cell]]  # the row's number as a spreadsheet shows it, and its trimmed cells
@@ -43,23 +44,29 @@ def _over_limit(path: Path) -> UserError:
 def _trimmed(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return int(value) if value % 1 == 0 else value
-    return "" if value is None else str(value).strip().strip("\ufeff\u200b")
+    return "" if value is None else str(value).strip().strip(INVISIBLE)
 
 
 def _text_rows(path: Path, content: bytes, separator: str) -> Iterator[Row]:
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
 
+    row_lines: list[str] = []
+
     def lines() -> Iterator[str]:
         for line in text:
             if line.count(separator) > MAX_COLUMNS:
                 raise _over_limit(path)
+            row_lines.append(line)
             yield line
 
     number = 0
     try:
-        reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
-        for number, cells in enumerate(reader, 1):
-            yield number, [_trimmed(cell) for cell in cells]
+        for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+            # Loose quoting is harmless within a line. Across lines, it swallows the rows between.
+            if len(row_lines) > 1:
+                next(csv.reader(row_lines, delimiter=separator, skipinitialspace=True, strict=True))
+            row_lines.clear()
+            yield (number := number + 1), [cell.strip().strip(INVISIBLE) for cell in cells]
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. {RESAVE}") from None
     except csv.Error as error:

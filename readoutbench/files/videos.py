@@ -28,7 +28,7 @@ MAX_SIDE = 8192
 MAX_BYTES_AT_ONCE = 8 * 2**30
 # These containers hold their own frames. Playlists and the like would have FFmpeg open whatever they name.
 CONTAINERS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
-DECODING = {"max_pixels": str(MAX_SIDE**2), "err_detect": "explode"}
+DECODING = {"max_pixels": str(MAX_SIDE**2)}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _rate(seconds: np.ndarray, declared: float) -> float:
         return declared
     gaps = np.sort(np.diff(seconds))
     # Time stamps are rounded, so the median alone would turn 30 frames a second into 30.3.
-    return float(1 / gaps[np.abs(gaps / gaps[(len(gaps) - 1) // 2] - 1) < 0.25].mean())
+    return float(1 / gaps[np.abs(gaps / gaps[(len(gaps) - 1) // 2] - 1) < 0.2].mean())
 
 
 def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
@@ -122,10 +122,10 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     fps = _rate(seconds, float(stream.guessed_rate or 1))
     if (count := round(seconds[-1] * fps) + 1) > MAX_FRAMES:
         raise _too_long(path)
-    # The declared length is that of the longest stream, which may be the sound.
+    # The declared length is that of the longest stream, which may be the sound, with its padding.
     held = max(end * float(one.time_base or 0) for one, end in ends.items())
     declared = (container.duration or 0) / 1e6
-    if declared - held > max(0.1, 2 * np.diff(seconds).max(initial=1 / fps)):
+    if declared - held > 1.5 * np.diff(seconds).max(initial=1 / fps) + 0.1 * (len(ends) > 1):
         raise _damaged(path, f"it holds {held:.2f} s of {declared:.2f} s")
     shown = np.searchsorted(np.rint(seconds * fps), np.arange(count), side="right") - 1
     return _Timeline(fps, ordered, shown, np.array(sorted(keys)))
@@ -134,7 +134,7 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
 def _decode_by_seeking(
     container: InputContainer, keys: np.ndarray, stamps: list[int]
 ) -> Iterator[VideoFrame]:
-    """The frames with these rising time stamps, each decoded from the key frame before it."""
+    """The frames with these rising time stamps, among those that lead up to them from a key frame."""
     stream = container.streams.video[0]
     decoder = stream.codec_context
     for key, group in groupby(stamps, lambda stamp: max(np.searchsorted(keys[:, 0], stamp, "right") - 1, 0)):
@@ -146,13 +146,14 @@ def _decode_by_seeking(
             started = started or packet.pts == keys[key, 0]
             if not unsent or not packet.size:
                 break
-            if started:
+            # Frames stored after a key frame and shown before it are built from the group before.
+            if started and packet.pts >= keys[key, 0]:
                 # H.264 marks the frames that no other is built from.
                 spare = decoder.name == "h264" and packet.pts not in wanted
                 decoder.skip_frame = "NONREF" if spare else "DEFAULT"
-                yield from (frame for frame in decoder.decode(packet) if frame.pts in wanted)
+                yield from decoder.decode(packet)
                 unsent.discard(packet.pts)
-        yield from (frame for frame in decoder.decode(None) if frame.pts in wanted)
+        yield from decoder.decode(None)
 
 
 def _decode(
@@ -166,10 +167,12 @@ def _decode(
     else:
         positions = {int(timeline.stamps[position]): position for position in stored}
         found = _decode_by_seeking(container, timeline.keys, list(positions))
-        frames = ((positions[frame.pts or 0], frame) for frame in found)
+        frames = ((positions.get(frame.pts or 0, -1), frame) for frame in found)
     missing = set(stored)
     for position, frame in frames:
-        if position in missing and not frame.is_corrupt:
+        if frame.is_corrupt:
+            break
+        if position in missing:
             missing.remove(position)
             yield position, frame
             if not missing:
