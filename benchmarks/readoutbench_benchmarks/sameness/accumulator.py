@@ -23,7 +23,7 @@ from readoutbench_benchmarks.sameness.network import WIDTH, Pairs, Weights
 CRITERION = 0.95
 PAPER_UNITS = 200
 BATCH = 32
-LEARNING_RATE = 0.01
+LEARNING_RATE = 0.02
 DEADLINE = 2.0  # seconds: the response time of a pair that never crosses the bound
 # The farthest that training stretches a pair: one whose target still reaches the bound within a trial.
 FARTHEST = 2.3

@@ -43,12 +43,12 @@ def initial_weights(units: int, rng: np.random.Generator) -> Weights:
     left = np.pad(across @ down * np.sqrt(fast / len(down)), ((0, 0), (0, slow)))
     recurrent = rng.normal(size=(units, units)) * 0.05 / np.sqrt(units)
     recurrent[fast:, fast:] += np.eye(slow)
-    recurrent[:fast, fast:] += 0.1 / fast
+    recurrent[:fast, fast:] += 1 / fast
     weights = {
         "input": np.concatenate([left, -left]),
         "recurrent": recurrent,
         "bias": np.repeat([0.7, 0.0], [fast, slow]),
-        "output": np.repeat([0.0, 2 / slow], [fast, slow]),
+        "output": np.repeat([0.0, 1 / slow], [fast, slow]),
         "offset": np.zeros(1),
     }
     return {name: value.astype(np.float32) for name, value in weights.items()}
@@ -84,19 +84,14 @@ def output(weights: Weights, pairs: Pairs, steps: int) -> np.ndarray:
 def loss_and_gradient(weights: Weights, pairs: Pairs) -> tuple[float, Weights]:
     """Mean squared error against the target, and its gradient.
 
-    The bound absorbs: once the target is 1, an output above it is no error. Errors are weighted by distance,
-    because on a shallow ramp the same error in height is a larger error in time.
+    The bound absorbs: once the target is 1, an output above it is no error.
     """
     inputs = np.concatenate(pairs, axis=1)
     states, rates = _unroll(weights, inputs, TRIAL_STEPS)
     units = states.shape[-1]
-    distance = np.linalg.norm(pairs[0] - pairs[1], axis=1)
-    wanted = target(distance, TRIAL_STEPS)
+    wanted = target(np.linalg.norm(pairs[0] - pairs[1], axis=1), TRIAL_STEPS)
     error = states[1:] @ weights["output"] + weights["offset"] - wanted
     error[(wanted >= 1) & (error > 0)] = 0
-    weight = 0.05 + distance**2
-    loss = float(np.mean(weight * error**2))
-    error *= weight
 
     by_state = error[..., None] * weights["output"]
     by_drive = np.square(rates, out=rates)
@@ -117,11 +112,11 @@ def loss_and_gradient(weights: Weights, pairs: Pairs) -> tuple[float, Weights]:
         "output": error.reshape(-1) @ states[1:].reshape(-1, units),
         "offset": error.sum().reshape(1),
     }
-    return loss, {name: value * (2 / error.size) for name, value in sums.items()}
+    return float(np.mean(error**2)), {name: value * (2 / error.size) for name, value in sums.items()}
 
 
 def train(start: Weights, batch: Callable[[], Pairs], steps: int, rate: float) -> tuple[Weights, np.ndarray]:
-    """Adam, with a learning rate that falls linearly from `rate`. Returns the weights and each step's loss."""
+    """Adam, at a learning rate that falls to 0 from `rate`. Returns the weights and each step's loss."""
     # The more weights feed a unit, the less each of them should move.
     fan_in = {"input": len(start["input"]) / (2 * WIDTH), "bias": 1.0, "offset": 10.0}
     rates = {name: rate / fan_in.get(name, max(len(start["bias"]), 16) / 64) ** 0.5 for name in start}

@@ -105,13 +105,15 @@ def ceilings(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, E
 
 
 def slopes(items: pd.DataFrame, column: str) -> dict[str, float]:
-    """Milliseconds for each degree, on same and on mirror pairs."""
-    known = items.dropna(subset=column)
-    return {
-        "same" if same else "mirror": float(np.polyfit(some["angle"], some[column], 1)[0])
-        for same, some in known.groupby("label")
-        if some["angle"].nunique() > 1
-    }
+    """Milliseconds for each degree, on same and on mirror pairs: the line through each angle's mean trial."""
+    trials = items["human_n"] if column == "human" else 1
+    known = items.assign(trials=trials, total=items[column] * trials).dropna(subset=column)
+    found = {}
+    for same, some in known.groupby("label"):
+        if len(sums := some.groupby("angle")[["total", "trials"]].sum()) > 1:
+            slope = np.polyfit(sums.index, sums["total"] / sums["trials"], 1)[0]
+            found["same" if same else "mirror"] = round(float(slope), 4)
+    return found
 
 
 def object_distances(vectors: np.ndarray, objects: np.ndarray) -> dict[str, Any]:
