@@ -15,6 +15,7 @@ FPS = 100
 N_FRAMES = 151
 STEPS_A_FRAME = 2
 FAR = 0.3  # metres: larger gaps are reported as this
+FASTEST = 10.0  # metres a second: well above any body's speed
 ROLLING = {"ball", "egg", "cylinder"}
 
 
@@ -95,7 +96,7 @@ def describe(things: Sequence[Thing]) -> str:
 
 
 def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
-    """(N_FRAMES, N, 7) poses, and the gap between agent and patient at every step. None if bodies overlap."""
+    """(N_FRAMES, N, 7) poses, and the gap between agent and patient at every step. None if it is unsound."""
     import mujoco
     from mujoco import rollout
 
@@ -109,6 +110,9 @@ def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
     start = np.concatenate([[0.0], data.qpos, data.qvel])
     # A step's sensors describe the state before it.
     states, gaps = rollout.rollout(model, data, start, nstep=(N_FRAMES - 1) * STEPS_A_FRAME + 1)
+    # A jump in the gap is a failure of the distance sensor, and would be labelled as contact.
+    if data.warning.number.any() or np.abs(np.diff(gaps[0, :, 0])).max() * FPS * STEPS_A_FRAME > FASTEST:
+        return None
     frames = np.vstack([start, states[0]])[:-1:STEPS_A_FRAME]
     poses = np.tile(np.array([thing.pose for thing in things], np.float32), (N_FRAMES, 1, 1))
     poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(N_FRAMES, -1, 7)

@@ -25,8 +25,9 @@ def test_a_ball_falls_as_gravity_says_and_each_gap_belongs_to_its_frame():
     assert heights[-1] == pytest.approx(0.2, abs=0.001)
 
 
-def test_bodies_that_start_inside_each_other_are_not_simulated():
+def test_bodies_that_start_inside_each_other_or_a_gap_that_jumps_give_no_trial():
     assert simulate([replace(BALL, position=(0, 0, 0.15)), SLAB]) is None
+    assert simulate([replace(BALL, velocity=(0, 0, -20)), SLAB]) is None
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
