@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from readoutbench.cache import atomic, cached_file, digest
+from readoutbench.prefetch import prefetch
 from readoutbench.progress import say
 from readoutbench.results import Rung, Search
 
@@ -25,15 +26,20 @@ def climb(
     criterion: float | Callable[[float], float],
     trials: int,
     whole: bool = False,
+    threads: int = 1,
 ) -> Search:
     """Try shapes in order of parameter count; equal counts keep the order given.
 
     A criterion that is a function of the best score needs the whole ladder, as `whole` does.
+    With several `threads`, the next rungs are attempted meanwhile; that changes no outcome.
     """
     rungs = []
-    for shape in sorted(shapes, key=parameters):
-        rungs.append(rung := attempt(shape))
-        say(f"  {describe(shape)} ({rung.parameters:,} parameters): validation {metric} {rung.score:.4f}")
+    ordered = sorted(shapes, key=parameters)
+    for rung in prefetch(attempt, ordered, threads) if threads > 1 else map(attempt, ordered):
+        rungs.append(rung)
+        say(
+            f"  {describe(rung.shape)} ({rung.parameters:,} parameters): validation {metric} {rung.score:.4f}"
+        )
         if not whole and not callable(criterion) and rung.score >= criterion:
             break
     best = max(rungs, key=lambda rung: rung.score)

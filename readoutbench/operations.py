@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def search(task: str, out: str | Path | None = None, **settings: Any) -> Search:
-    """The smallest readout that solves the task's idealised representation. It is plotted if `out` is given."""
+    """The smallest readout that solves the task's idealised input. It is plotted if `out` is given."""
     found, chosen = find_task(task), Settings.of(**settings)
     dataset = found.load(chosen)
     climbed = found.search(dataset, chosen)

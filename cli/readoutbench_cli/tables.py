@@ -15,6 +15,7 @@ from readoutbench.progress import duration
 
 if TYPE_CHECKING:
     from readoutbench.costs import Cost
+
     from readoutbench.housekeeping import Shelf
     from readoutbench.results import Estimate, Result, Search
 

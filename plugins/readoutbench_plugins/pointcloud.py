@@ -8,7 +8,7 @@ from readoutbench.cache import code_digest
 from readoutbench.protocols import Batch, Tokens
 from readoutbench.scene import Mesh, Scene
 
-POINTS = 32
+POINTS = 20
 # Towards a cube's corners and faces. The vertices furthest along them outline the shape.
 DIRECTIONS = np.array([d for d in product((-1, 0, 1), repeat=3) if np.count_nonzero(d) in (1, 3)], np.float32)
 SPREAD = POINTS - len(DIRECTIONS)
@@ -17,7 +17,7 @@ BARYCENTRIC = np.random.default_rng(0).dirichlet(np.ones(3), SPREAD)
 
 
 def surface_points(mesh: Mesh) -> np.ndarray:
-    """(32, 3): a shape's extreme vertices, then points spread over it in proportion to area."""
+    """(20, 3): a shape's extreme vertices, then points spread over it in proportion to area."""
     extremes = mesh.vertices[(mesh.vertices @ DIRECTIONS.T).argmax(0)]
     if not len(mesh.faces):
         return np.concatenate([extremes, mesh.vertices[(ALONG * len(mesh.vertices)).astype(int)]])
@@ -35,7 +35,6 @@ class PointCloud:
     needs = "scenes"
     layers = ("points",)
     point_channels = 7
-    frame_step = 0.075
     batch_size = 256
 
     def fingerprint(self) -> str:
@@ -45,11 +44,11 @@ class PointCloud:
         return {"weights": "none"}
 
     def encode(self, batch: Batch) -> Tokens:
-        """One token for each object and moment, object by object: the agent, the patient, then the rest."""
+        """One token for each object, with its points at every moment: the agent, the patient, the rest."""
         scenes: list[Scene] = list(batch.inputs)
         moments, most = len(batch.times), max(len(scene.objects()) for scene in scenes)
         cloud = np.zeros((len(scenes), most, moments, POINTS, 7), np.float32)
-        mask = np.zeros(cloud.shape[:3], bool)
+        mask = np.zeros(cloud.shape[:2], bool)
         shapes: dict[int, np.ndarray] = {}
         for row, scene in enumerate(scenes):
             objects = scene.objects()
@@ -62,10 +61,6 @@ class PointCloud:
             own[..., 3] = np.array(batch.times)[:, None]
             own[..., 4:] = np.array([body.colour for body in bodies])[:, None, None]
             mask[row, : len(objects)] = True
-        coordinates = np.full((most, moments, 4), np.nan, np.float32)
-        coordinates[..., 0], coordinates[..., 3] = batch.times, np.arange(most)[:, None]
-        return Tokens(
-            cloud.reshape(len(scenes), most * moments, -1),
-            coordinates.reshape(-1, 4),
-            mask.reshape(len(scenes), -1),
-        )
+        coordinates = np.full((most, 4), np.nan, np.float32)
+        coordinates[:, 3] = np.arange(most)
+        return Tokens(cloud.reshape(len(scenes), most, -1), coordinates, mask)

@@ -38,9 +38,10 @@ def _read(rep: Any, items: Sequence[Item]) -> list[_Input]:
     """The inputs of some items of one stimulus, whose frames are decoded once."""
     prepare = getattr(rep, "prepare", lambda value: value)
     first = items[0]
-    if rep.needs == "scenes":
-        return [_Input(item.id, item.id, prepare(item.source.scene(item.frames)), item) for item in items]
     numbers = sorted({frame for item in items for frame in item.frames})
+    if rep.needs == "scenes":
+        scene = first.source.scene(numbers)
+        return [_Input(i.id, i.id, prepare(scene.at([numbers.index(n) for n in i.frames])), i) for i in items]
     frames = dict(zip(numbers, first.source.frames(numbers, getattr(rep, "size", None)), strict=True))
     if rep.needs == "clips":
         return [_Input(i.id, i.id, prepare(np.stack([frames[n] for n in i.frames])), i) for i in items]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -17,7 +19,10 @@ from readoutbench.protocols import Tokens
 PERIODS = ((0.4, 1.6, 6.4), (0.5, 1.0, 2.0), (0.5, 1.0, 2.0), (3.0, 7.0, 29.0))
 CODE_WIDTH = 24
 BATCH = 64
-BLOCK_NUMBERS = 2**20
+BLOCK_NUMBERS = 2**18
+# Below this many parameters times tokens, a step is too short for a second thread to help.
+ONE_THREAD_BELOW = 3_000_000
+_SEEDING = threading.Lock()
 
 
 def position_code(coordinates: np.ndarray) -> torch.Tensor:
@@ -107,7 +112,10 @@ def _normalise(network: Transformer, tokens: Tokens) -> None:
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW with a warm-up and a cosine decay, judged on validation data `checks` times."""
+    """A warm-up and a cosine decay, judged on validation data `checks` times.
+
+    Matrices follow Muon at `rate`, which needs about half of AdamW's steps here; the rest follow AdamW.
+    """
 
     steps: int
     rate: float
@@ -120,6 +128,39 @@ class Fit:
     network: Transformer  # as it was at its best check
     score: float
     stopped_early: bool
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _optimisers(network: Transformer, schedule: Schedule) -> list[torch.optim.lr_scheduler.LambdaLR]:
+    def share(step: int) -> float:
+        done = (step + 0.5) / schedule.steps
+        return min(done / 0.05, (1 + math.cos(math.pi * done)) / 2)
+
+    matrices = [p for p in network.parameters() if p.ndim == 2 and len(p) > 1]
+    others = [p for p in network.parameters() if p.ndim < 2 or len(p) == 1]
+    optimisers = (
+        torch.optim.Muon(matrices, schedule.rate, schedule.decay),
+        torch.optim.AdamW(others, schedule.rate / 4, (0.9, 0.98), weight_decay=0, fused=True),
+    )
+    return [torch.optim.lr_scheduler.LambdaLR(optimiser, share) for optimiser in optimisers]
+
+
+@torch.no_grad()
+def _highest(network: Transformer, tokens: Tokens, bags: np.ndarray) -> np.ndarray:
+    """The row with the highest logit in each bag."""
+    if bags.shape[1] == 1:
+        return bags[:, 0]
+    best = network.on_rows(tokens, bags.ravel()).view(bags.shape).argmax(1).cpu().numpy()
+    return bags[np.arange(len(bags)), best]
 
 
 def fit_transformer(
@@ -140,37 +181,31 @@ def fit_transformer(
     `bags` is (examples, k) rows of `tokens`, and `labels` is (examples,). With k = 1 each item has its own
     label. `judge` scores the network, higher being better; `stop` sees the scores so far.
     """
-    with torch.random.fork_rng([]):
+    with _SEEDING, torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         network = Transformer(tokens.values.shape[2], point_channels, **shape)
     _normalise(network, tokens)
     network.to(device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=schedule.decay, betas=(0.9, 0.98), fused=True
-    )
+    rates = _optimisers(network, schedule)
     random = np.random.default_rng(seed)
     classes = np.flatnonzero(~labels), np.flatnonzero(labels)
     targets = torch.arange(2.0, device=device).repeat_interleave(BATCH // 2)
     checks = {round(schedule.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     best, scores = network, list[float]()
-    for step in range(1, schedule.steps + 1):
-        share = step / schedule.steps
-        optimiser.param_groups[0]["lr"] = schedule.rate * min(
-            share / 0.05, (1 + math.cos(math.pi * share)) / 2
-        )
-        batch = bags[np.concatenate([random.choice(rows, BATCH // 2) for rows in classes])]
-        if batch.shape[1] > 1:
-            with torch.no_grad():
-                highest = network.on_rows(tokens, batch.ravel()).view(batch.shape).argmax(1).cpu().numpy()
-            batch = batch[np.arange(BATCH), highest]
-        loss = nn.functional.binary_cross_entropy_with_logits(network.on_rows(tokens, batch.ravel()), targets)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        if step in checks:
-            scores.append(judge(network))
-            if scores[-1] == max(scores):
-                best = deepcopy(network)
-            if stop(scores):
-                break
+    small = tokens.values.shape[1] * sum(p.numel() for p in network.parameters()) < ONE_THREAD_BELOW
+    with torch_threads(1 if small else torch.get_num_threads()), torch.enable_grad():
+        for step in range(1, schedule.steps + 1):
+            batch = bags[np.concatenate([random.choice(rows, BATCH // 2) for rows in classes])]
+            logits = network.on_rows(tokens, _highest(network, tokens, batch))
+            network.zero_grad()
+            nn.functional.binary_cross_entropy_with_logits(logits, targets).backward()
+            for rate in rates:
+                rate.optimizer.step()
+                rate.step()
+            if step in checks:
+                scores.append(judge(network))
+                if scores[-1] == max(scores):
+                    best = deepcopy(network)
+                if stop(scores):
+                    break
     return Fit(best, max(scores), step < schedule.steps)

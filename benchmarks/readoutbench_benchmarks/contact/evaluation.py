@@ -17,9 +17,10 @@ from readoutbench.stimuli import Dataset
 
 from . import snippets
 from .baselines import shortcut_baselines
+from .climbing import climb_ladder
 from .fitting import Fitted, Trainer, Validation, best_threshold, fit_linear, validate
 from .scoring import decided, score_videos, video_metrics
-from .search import PAPER, climb_ladder, search
+from .search import PAPER, search
 
 
 @dataclass(frozen=True)

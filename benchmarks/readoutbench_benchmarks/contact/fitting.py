@@ -21,6 +21,7 @@ from .snippets import Design
 
 FOLDS = 5
 BAG_ROUNDS = 3
+MOST_STEPS = 1500
 
 
 def best_threshold(scores: np.ndarray, labels: np.ndarray, strata: np.ndarray) -> tuple[float, float]:
@@ -92,11 +93,10 @@ def fit_linear(design: Design, features: FeatureFile, settings: Settings) -> Fit
     return Fitted(lambda some: expit(logits(some)), model.parameters, {"c": float(model.c)})
 
 
-def schedule_for(examples: int, shape: Shape, points: bool) -> Schedule:
-    """One recipe for every model, set on validation data."""
-    epochs, most = (24, 3000) if points else (20, 3000)
-    steps = int(np.clip(epochs * examples / BATCH, 150, most))
-    return Schedule(steps, rate=(0.03 if points else 0.01) / shape["width"] ** 0.5, decay=0.05)
+def schedule_for(examples: int, points: bool) -> Schedule:
+    """One recipe for all features and one for points, both set on validation data."""
+    epochs, rate, decay = (32, 0.02, 0.01) if points else (20, 0.01, 0.1)
+    return Schedule(int(np.clip(epochs * examples / BATCH, 60, MOST_STEPS)), rate, decay)
 
 
 class Trainer:
@@ -128,7 +128,7 @@ class Trainer:
             bags,
             labels,
             shape,
-            schedule_for(bags.size, shape, bool(self.features.point_channels)),
+            schedule_for(bags.size, bool(self.features.point_channels)),
             judge,
             point_channels=self.features.point_channels,
             seed=self.settings.seed,

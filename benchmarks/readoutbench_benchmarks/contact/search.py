@@ -1,75 +1,27 @@
-"""The ladder of transformers, and the search along it on the point cloud."""
+"""A dataset's search: the smallest transformer that solves its point cloud."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from math import sqrt
 
 from readoutbench.cache import code_digest, digest, package_version
 from readoutbench.features.extraction import extract_items
 from readoutbench.features.store import FeatureFile
-from readoutbench.ladder import Shape, cached_search, climb
+from readoutbench.ladder import cached_search
 from readoutbench.progress import say
 from readoutbench.registry import find_rep
 from readoutbench.representations import identity
-from readoutbench.results import Rung, Search
+from readoutbench.results import Search
 from readoutbench.settings import Settings
 from readoutbench.stimuli import Dataset, table_digest
 
 from . import snippets
 
 PAPER = {"layers": 1, "heads": 4, "width": 128}
-LADDER = [
-    {"layers": layers, "heads": heads, "width": width}
-    for layers, width in ((1, 16), (2, 16), (1, 32), (2, 32), (1, 64), (2, 64), (1, 128))
-    for heads in (1, 4)
-]
 # People's accuracy on Physion v1.5 in the readout paper. It is no human figure for any other dataset.
 DETECTION_CRITERION = 0.9422
 ENOUGH_TRIALS = 1000
 SEARCH_RUN = 6
-
-
-def stopping_rule(criterion: float) -> Callable[[Sequence[float]], bool]:
-    """Stop a rung when it meets the criterion, or when its remaining checks will not get it there."""
-
-    def stop(scores: Sequence[float]) -> bool:
-        return scores[-1] >= criterion
-
-    return stop
-
-
-def climb_ladder(
-    design: snippets.Design,
-    features: FeatureFile,
-    settings: Settings,
-    criterion: float | Callable[[float], float],
-    whole: bool = False,
-    early: bool = True,
-) -> Search:
-    """Climb on any features. Without `early`, each rung is trained in full."""
-    from .fitting import Trainer
-
-    trainer = Trainer(design, features, settings)
-
-    def attempt(shape: Shape) -> Rung:
-        if early and not whole and not callable(criterion):
-            fitted = trainer.fit(shape, "accuracy", stopping_rule(criterion))
-        else:
-            fitted = trainer.fit(shape, "accuracy")
-        score, stopped = fitted.facts["score"], fitted.facts["stopped"]
-        return Rung(shape=shape, parameters=fitted.parameters, score=score, stopped_early=stopped)
-
-    trials = len(design.videos("validation"))
-    return climb(
-        LADDER,
-        trainer.parameters,
-        attempt,
-        metric="accuracy",
-        criterion=criterion,
-        trials=trials,
-        whole=whole,
-    )
 
 
 def ideal_features(
@@ -79,7 +31,7 @@ def ideal_features(
     table = dataset.extras.get("search", dataset.table)
     design = snippets.cut(table[table["split"] != "test"], predicting, SEARCH_RUN)
     rep = find_rep("pointcloud")
-    (features,) = extract_items(rep, design.items(dataset, rep.frame_step), rep.layers, 1, settings).values()
+    (features,) = extract_items(rep, design.items(dataset, None), rep.layers, 1, settings).values()
     return design, features
 
 
@@ -107,6 +59,8 @@ def search(dataset: Dataset, settings: Settings, predicting: bool) -> Search:
         return best - sqrt(best * (1 - best) / trials)
 
     def make() -> Search:
+        from .climbing import climb_ladder
+
         say("Searching for the smallest readout that solves the point cloud (once for this dataset)")
         fixed = Settings(device=settings.device)
         found = climb_ladder(*ideal_features(dataset, fixed, predicting), fixed, criterion or near_best)
@@ -114,7 +68,7 @@ def search(dataset: Dataset, settings: Settings, predicting: bool) -> Search:
         note = " ".join(filter(None, [found.note, few if trials < ENOUGH_TRIALS else None]))
         return found.model_copy(update={"note": note or None})
 
-    own = (f"{__package__}.{module}" for module in ("search", "fitting", "snippets"))
+    own = (f"{__package__}.{module}" for module in ("search", "climbing", "fitting", "snippets"))
     key = digest(
         table_digest(table),
         [dataset.source(name).digest for name in table["id"]],
