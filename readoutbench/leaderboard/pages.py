@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from readoutbench.leaderboard import charts, exports, items
 from readoutbench.leaderboard.rows import Row, is_number
-from readoutbench.leaderboard.tables import Table, label, slug
+from readoutbench.leaderboard.tables import METRICS, Table, label, slug
 from readoutbench.results import Estimate
 
 # Every page starts so, which is how a build knows the files that it may replace.
@@ -73,7 +73,8 @@ def _templates() -> Environment:
 
 
 def index_page(tables: Sequence[Table]) -> str:
-    return _templates().get_template("index.html").render(tables=tables)
+    glossary = [words for name, words in METRICS.items() if any(name in table.metrics for table in tables)]
+    return _templates().get_template("index.html").render(tables=tables, glossary=glossary)
 
 
 def model_page(entries: Sequence[tuple[Table, Row]], on_board: bool) -> str:

@@ -137,6 +137,8 @@ class Row:
     def predictions(self) -> list[float]:
         """Each item's mean over seeds; NaN where there is none."""
         columns = [[math.nan if p is None else p for p in r.items["prediction"]] for r in self.results]
+        if len(columns) == 1:
+            return columns[0]
         return [sum(values) / len(columns) for values in zip(*columns, strict=True)]
 
     @cached_property

@@ -6,31 +6,36 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from readoutbench.cache import digest
-from readoutbench.leaderboard.rows import Row, average_each, average_nested, make_rows
+from readoutbench.leaderboard.rows import Row, average_each, average_nested, is_number, make_rows
 from readoutbench.results import Estimate, Result
 
-LABELS = {
-    "accuracy": "Accuracy",
-    "auc": "AUC",
-    "snippet_accuracy": "Snippet accuracy",
-    "human_r": "Human r",
-    "human_r_within_label": "Human r within label",
-    "kappa": "Kappa",
-    "rt_r_beyond_angle": "RT r beyond angle",
-    "rt_r": "RT r",
-    "angle_r": "Angle r",
-    "distance_angle_r": "Distance-angle r",
-    "mirror_auc": "Mirror AUC",
+METRICS = {
+    "accuracy": ("Accuracy", "The share of whole videos answered correctly, as a mean over scenarios."),
+    "auc": ("AUC", "The chance that a video with contact scores above one without."),
+    "snippet_accuracy": ("Snippet accuracy", "Balanced accuracy on single snippets."),
+    "human_r": ("Human r", "Correlation with the share of people who said yes, as a mean over scenarios."),
+    "human_r_within_label": ("Human r within label", "The same, once the true answer is removed."),
+    "kappa": ("Kappa", "Cohen's kappa between the model's answers and each person's."),
+    "rt_r_beyond_angle": (
+        "RT r beyond angle",
+        "Correlation with people's response times, once angle and trial position are removed.",
+    ),
+    "rt_r": ("RT r", "Correlation with people's response times, with nothing removed."),
+    "angle_r": ("Angle r", "Correlation of the model's response time with the angle of rotation."),
+    "distance_angle_r": (
+        "Distance-angle r",
+        "Correlation of distance in the representation with that angle.",
+    ),
+    "mirror_auc": ("Mirror AUC", "How well distance tells a turned object from its mirror image."),
 }
-CUES = {True: "cued", False: "uncued"}
 
 
 def label(metric: str) -> str:
-    return LABELS.get(metric, metric.replace("_", " "))
+    return METRICS[metric][0] if metric in METRICS else metric.replace("_", " ")
 
 
 def slug(words: str, key: str) -> str:
@@ -69,7 +74,7 @@ class Table:
         """What sets this table apart from others with its title."""
         first = self.first
         conditions = [
-            CUES[value] if name == "cued" and isinstance(value, bool) else f"{name} {value}"
+            {True: name, False: f"not {name}"}[value] if isinstance(value, bool) else f"{name} {value}"
             for name, value in sorted(first.conditions.items())
         ]
         return [
@@ -151,18 +156,17 @@ def _in_id_order(result: Result) -> Result:
     return result.model_copy(update={"items": items})
 
 
-def _frozen(column: list[Any]) -> tuple[Any, ...]:
-    # Machines may differ in the last digits of a mean, and NaN equals nothing.
-    if float not in set(map(type, column)):
-        return tuple(column)
-    return tuple((int(v * 1e6 + 0.5) if abs(v) < 1e300 else None) if type(v) is float else v for v in column)
+@lru_cache(maxsize=64)
+def _comparable(column: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Machines may differ in the last digits of a mean, and NaN equals nothing."""
+    return tuple((round(v, 6) if is_number(v) else None) if isinstance(v, float) else v for v in column)
 
 
 def make_tables(results: Iterable[Result]) -> list[Table]:
     """Tables whose rows are best first, and not yet ranked."""
     alike = defaultdict(list)
     for result in map(_in_id_order, results):
-        test = tuple((name, _frozen(result.items[name])) for name in shared_columns(result))
+        test = tuple((name, _comparable(tuple(result.items[name]))) for name in shared_columns(result))
         alike[_protocol(result), test].append(result)
     tables = [Table(sorted(make_rows(group), key=_best_first)) for group in alike.values()]
     return sorted(tables, key=lambda table: (_protocol(table.first), table.fingerprint))
