@@ -19,6 +19,8 @@ LADDER = [
     for layers, width in ((1, 16), (2, 16), (1, 32), (2, 32), (1, 64), (2, 64), (1, 128))
     for heads in (1, 4)
 ]
+# For a first look, whose few validation trials could not tell more rungs apart.
+SHORT_LADDER = [{"layers": 1, "heads": 1, "width": 16}, {"layers": 1, "heads": 4, "width": 32}]
 # Half way through, a rung may have 1 + HOPE / 2 times the errors that the criterion allows.
 HOPE = 2.0
 # More threads than this mostly wait for the interpreter.
@@ -59,7 +61,7 @@ def climb_ladder(
 
     with torch_threads(1):
         return climb(
-            LADDER,
+            SHORT_LADDER if settings.size == "tiny" else LADDER,
             trainer.parameters,
             attempt,
             metric="accuracy",

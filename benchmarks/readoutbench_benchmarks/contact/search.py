@@ -62,7 +62,7 @@ def search(dataset: Dataset, settings: Settings, predicting: bool) -> Search:
         from .climbing import climb_ladder
 
         say("Searching for the smallest readout that solves the point cloud (once for this dataset)")
-        fixed = Settings(device=settings.device)
+        fixed = Settings(size=settings.size, device=settings.device)
         found = climb_ladder(*ideal_features(dataset, fixed, predicting), fixed, criterion or near_best)
         few = f"The search had {trials} validation trials, fewer than {ENOUGH_TRIALS:,}: its choice is noisy."
         note = " ".join(filter(None, [found.note, few if trials < ENOUGH_TRIALS else None]))
@@ -72,7 +72,13 @@ def search(dataset: Dataset, settings: Settings, predicting: bool) -> Search:
     key = digest(
         table_digest(table),
         [dataset.source(name).digest for name in table["id"]],
-        [predicting, criterion, identity(find_rep("pointcloud")), package_version("torch")],
+        [
+            predicting,
+            criterion,
+            settings.size == "tiny",
+            identity(find_rep("pointcloud")),
+            package_version("torch"),
+        ],
         code_digest("readoutbench.readouts.transformer", "readoutbench.ladder", *own),
     )
     return cached_search(key, make)
