@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # A workbook's numbers arrive as numbers, and so need no guess at their decimal mark.
@@ -60,14 +61,24 @@ def _number(cell: Cell, kind: str, mark: str | None) -> float:
     return readings[mark]
 
 
+def one_spelling(cells: Iterable[Cell]) -> dict[Cell, str]:
+    """For each text, the first that looks the same: they differ only in spaces, or in how accents are stored.
+
+    Texts are not rewritten to a standard form, since a file's name must stay as it is on disk.
+    """
+    first: dict[str, str] = {}
+    return {
+        cell: first.setdefault(unicodedata.normalize("NFC", re.sub(r"\s", " ", str(cell))), str(cell))
+        for cell in cells
+    }
+
+
 def is_missing(cell: Cell, kind: str) -> bool:
     return cell == "" if kind == "text" else isinstance(cell, str) and cell.lower() in MISSING
 
 
-def parse(cell: Cell, kind: str, mark: str | None) -> str | float | bool:
-    """The cell's value. `mark` is the table's decimal mark, if known. A `ValueError` says what is wrong."""
-    if kind == "text":
-        return str(cell)
+def parse(cell: Cell, kind: str, mark: str | None) -> float | bool:
+    """A flag or number. `mark` is the decimal mark, if known. A `ValueError` says what is wrong."""
     if kind == "flag":
         if (flag := FLAGS.get(str(cell).lower())) is None:
             raise ValueError("is neither yes nor no. Give yes or no, true or false, or 1 or 0")

@@ -18,6 +18,7 @@ from readoutbench.files.cells import Cell
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 16_384
+MAX_WORKBOOK_CELLS = 20_000_000  # counting the empty ones before a row's last
 SEPARATORS = ",;\t| "
 INVISIBLE = "\ufeff\u200b"
 RESAVE = 'Save it as "CSV UTF-8" or as an .xlsx workbook.'
@@ -37,7 +38,7 @@ class Sheet:
 def _over_limit(path: Path) -> UserError:
     return UserError(
         f"{path} is over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_BYTES // 2**20} MiB "
-        "(unpacked, for a workbook). Keep only the rows and columns that are needed."
+        f"(for a workbook: unpacked, and {MAX_WORKBOOK_CELLS:,} cells). Keep only what is needed."
     )
 
 
@@ -85,9 +86,10 @@ def _bad_workbook(path: Path) -> UserError:
 
 def _workbook_rows(path: Path, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs declare a smaller range than they fill
+    cells = 0
     try:
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if number > MAX_ROWS:
+            if number > MAX_ROWS or (cells := cells + len(values)) > MAX_WORKBOOK_CELLS:
                 raise _over_limit(path)
             yield number, [_trimmed(value) for value in values]
     except WORKBOOK_FAULTS:

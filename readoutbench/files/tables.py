@@ -5,20 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from readoutbench.errors import UserError, some
-from readoutbench.files.cells import NUMERIC, Cell, decimal_marks, is_missing, parse
+from readoutbench.files.cells import NUMERIC, Cell, decimal_marks, is_missing, one_spelling, parse
 from readoutbench.files.folders import existing_file
 from readoutbench.files.sheets import Sheet, read_sheets
+from readoutbench.progress import say
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 HEADER_WITHIN_ROWS = 100
+ALIKE_COLUMNS = 16  # how many columns of one title are looked at
 REQUIRED_TYPES = {"text": object, "number": float, "probability": float, "integer": "int64", "flag": bool}
 OPTIONAL_TYPES = REQUIRED_TYPES | {"integer": "Int64", "flag": "boolean"}
 
@@ -40,7 +43,7 @@ def _places(cells: Sequence[Cell], titles: Sequence[str]) -> list[int]:
     """Where a header holds the first of these titles that it has."""
     plain = [_plain(cell) for cell in cells]
     found = ([place for place, cell in enumerate(plain) if cell == _plain(title)] for title in titles)
-    return next(filter(None, found), [])
+    return next(filter(None, found), [])[:ALIKE_COLUMNS]
 
 
 def _find_header(path: Path, required: Mapping[str, Sequence[str]]) -> _Header:
@@ -107,6 +110,15 @@ def _read_cells(
     return numbers, chosen
 
 
+def _mention_near_misses(path: Path, header: _Header, titles: Mapping[str, Sequence[str]]) -> None:
+    """A misspelt optional column would otherwise be passed over in silence."""
+    known = {_plain(title) for options in titles.values() for title in options}
+    unused = {_plain(cell): cell for cell in header.cells if _plain(cell) not in known}
+    for name, options in titles.items():
+        if not _places(header.cells, options) and (near := get_close_matches(_plain(name), unused, 1, 0.8)):
+            say(f"{path}: the column {unused[near[0]]!r} is not used. If it is {name!r}, rename it.")
+
+
 def _decimal_mark(cells: Sequence[Cell], others: set[str], separator: str | None) -> str | None:
     """The mark that a column's other numbers show, else the table's, else the point between commas."""
     marks = decimal_marks(cells) or others
@@ -147,6 +159,7 @@ def read_table(
     titles = {name: (name, *aliases.get(name, ())) for name in (*columns, *optional)}
     header = _find_header(path, {name: titles[name] for name in columns})
     numbers, cells = _read_cells(path, header, titles)
+    _mention_near_misses(path, header, titles)
     distinct = {name: list(dict.fromkeys(column)) for name, column in cells.items()}
     marks = decimal_marks(cell for name in cells if kinds[name] in NUMERIC for cell in distinct[name])
 
@@ -154,11 +167,12 @@ def read_table(
     for name, column in cells.items():
         kind = kinds[name]
         mark = _decimal_mark(distinct[name], marks, header.sheet.separator) if kind in NUMERIC else None
+        texts = one_spelling(distinct[name]) if kind == "text" else {}
         values = {}
         for cell in distinct[name]:
             try:
                 if not is_missing(cell, kind):
-                    values[cell] = parse(cell, kind, mark)
+                    values[cell] = texts[cell] if texts else parse(cell, kind, mark)
                 elif name in columns:
                     raise ValueError("is missing. Fill it in, or remove the row")
             except ValueError as cause:

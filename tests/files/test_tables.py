@@ -90,6 +90,17 @@ def test_aliases_and_an_untitled_column(read):
     assert table.to_dict("list") == {"name": ["a"], "label": [True]}
 
 
+def test_texts_that_look_alike_are_one_text(read):
+    first = "e\u0301 1"
+    assert list(read(f"who,n\n{first},1\n\u00e9\u00a01,2\n", {"who": "text"})["who"]) == [first] * 2
+
+
+def test_a_misspelt_optional_column_is_mentioned(read, capsys):
+    read("id,contact frames,notes\na,1,x\n", {"id": "text"}, {"contact_frame": "integer", "group": "text"})
+    [line] = capsys.readouterr().err.splitlines()
+    assert "'contact frames' is not used" in line
+
+
 def test_probabilities(read):
     assert list(read("id;p\na;1,000\nb;0,250\nc;85 %\n", {"p": "probability"})["p"]) == [1, 0.25, 0.85]
     with pytest.raises(UserError, match="row 2: p '85' is outside 0 to 1"):
@@ -151,7 +162,7 @@ def test_find_table(tmp_path):
         find_table(tmp_path, "pairs")
 
 
-names = st.text("ab07é ,;.\"'=#\n", min_size=1).filter(lambda name: name == name.strip())
+names = st.text("ab07é ,;.\"'=#", min_size=1).filter(lambda name: name == name.strip())
 
 
 @given(
@@ -160,7 +171,7 @@ names = st.text("ab07é ,;.\"'=#\n", min_size=1).filter(lambda name: name == nam
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_what_pandas_writes_comes_back(tmp_path_factory, rows, marks, quoting):
-    table = pd.DataFrame([*rows, ("last", 0.5, True)], columns=list(COLUMNS))
+    table = pd.DataFrame([*rows, ("two\nlines", 0.5, True)], columns=list(COLUMNS))
     path = tmp_path_factory.mktemp("table") / "t.csv"
     table.to_csv(path, sep=marks[0], decimal=marks[1], quoting=quoting)
     assert read_table(path, COLUMNS).to_dict("list") == table.to_dict("list")
