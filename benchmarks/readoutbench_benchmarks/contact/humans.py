@@ -1,0 +1,217 @@
+"""How alike a model's answers and people's are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from readoutbench import statistics
+from readoutbench.errors import some
+from readoutbench.results import Estimate
+from readoutbench.settings import Settings
+from readoutbench.statistics import Weighted
+from readoutbench.stimuli import Dataset
+from readoutbench_benchmarks.contact.answers import find_answers
+
+# The person-to-person ceiling takes every pair of up to 200 people, and a fixed sample of more. Its spread
+# over stimuli needs far fewer pairs than its value.
+MAX_PAIRS = 20_000
+RESAMPLED_PAIRS = 200
+
+# Gives one scenario's statistic from its rows, or None if its human data cannot support one.
+Measure = Callable[[pd.DataFrame], Weighted | None]
+
+
+@dataclass(frozen=True)
+class HumanScores:
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    # Scenario, then metric. `human_accuracy` is people's, and a metric's ceiling is `<metric>_ceiling`.
+    by_scenario: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    ceilings: dict[str, Estimate] = field(default_factory=dict)
+    baselines: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    human: list[float | None] = field(default_factory=list)  # each test item's share of yes
+    notes: list[str] = field(default_factory=list)
+
+
+def _within(rows: pd.DataFrame, within_label: bool) -> np.ndarray:
+    """(items, cells): which items share a mean that is taken out."""
+    cell = rows["label"].to_numpy(bool) & within_label
+    return (cell[:, None] == np.unique(cell)).astype(float)
+
+
+def _people_vary(rows: pd.DataFrame, within_label: bool) -> bool:
+    cells = _within(rows, within_label).T > 0
+    return len(rows) >= len(cells) + 2 and any(np.ptp(rows["yes"].to_numpy()[cell]) > 0 for cell in cells)
+
+
+def _pearson(column: str, within_label: bool) -> Measure:
+    def measure(rows: pd.DataFrame) -> Weighted | None:
+        if not _people_vary(rows, within_label):
+            return None
+        return statistics.correlation(rows[column], rows["yes"], [rows["label"]] if within_label else [])
+
+    return measure
+
+
+def _noise_ceiling(within_label: bool) -> Measure:
+    """The r that the population's true shares would earn: the root of one minus noise over variance.
+
+    A share p of n people has the sampling variance p (1 - p) / (n - 1).
+    """
+
+    def measure(rows: pd.DataFrame) -> Weighted | None:
+        if not _people_vary(rows, within_label) or not (rows["n"] > 1).any():
+            return None
+        share, cells = rows["yes"].to_numpy(), _within(rows, within_label)
+        # Stimuli with one answer get the others' estimate of p (1 - p).
+        spread = (rows["yes"] * (1 - rows["yes"]) * rows["n"] / (rows["n"] - 1)).where(rows["n"] > 1)
+        noise = (spread.fillna(spread.mean()) / rows["n"]).to_numpy()
+
+        def statistic(weights: np.ndarray) -> np.ndarray:
+            counts, total = weights @ cells, weights.sum(axis=1)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                squares = weights @ share**2 - np.nansum((weights * share @ cells) ** 2 / counts, axis=1)
+                variance = np.where(squares > 1e-12, squares, np.nan) / (total - (counts > 0).sum(axis=1))
+                return np.sqrt(np.clip(1 - weights @ noise / total / variance, 0, 1))
+
+        return statistic
+
+    return measure
+
+
+def _median_kappa(first: np.ndarray, second: np.ndarray) -> Weighted:
+    """The median of Cohen's kappa over pairs of raters, each on the items that both answered.
+
+    `first` and `second` are (items, pairs), and hold 1, 0 or NaN.
+    """
+    shared = ~np.isnan(first + second)
+    counted = [(shared & counts).astype(float) for counts in (True, first == 1, second == 1, first != second)]
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        n, yes_first, yes_second, differ = (weights @ counts for counts in counted)
+        by_chance = yes_first * (n - yes_second) + yes_second * (n - yes_first)
+        kappas = 1 - differ * n / np.where((by_chance > 0) & (n > 1), by_chance, np.nan)
+        return pd.DataFrame(kappas.T).median().to_numpy()
+
+    return statistic
+
+
+def _raters(each: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    return each.loc[rows["id"]].dropna(axis=1, how="all").to_numpy()
+
+
+def _kappa(each: pd.DataFrame, column: str) -> Measure:
+    def measure(rows: pd.DataFrame) -> Weighted | None:
+        people = _raters(each, rows)
+        if (~np.isnan(people)).sum(axis=0).max() < 2:
+            return None
+        return _median_kappa(np.broadcast_to(rows[[column]].to_numpy(float), people.shape), people)
+
+    return measure
+
+
+def _kappa_ceiling(each: pd.DataFrame) -> Measure:
+    def measure(rows: pd.DataFrame) -> Weighted | None:
+        people = _raters(each, rows)
+        answered = (~np.isnan(people)).astype(np.float32)
+        pairs = np.random.default_rng(0).permutation(np.argwhere(np.triu(answered.T @ answered, 1) > 1))
+        if not len(pairs):
+            return None
+        whole, sample = (
+            _median_kappa(people[:, pairs[:most, 0]], people[:, pairs[:most, 1]])
+            for most in (MAX_PAIRS, RESAMPLED_PAIRS)
+        )
+        return lambda weights: (whole if len(weights) == 1 else sample)(weights)
+
+    return measure
+
+
+def _share_right(rows: pd.DataFrame) -> pd.Series:
+    return rows["yes"].where(rows["label"].astype(bool), 1 - rows["yes"])
+
+
+def _mean(parts: Sequence[Weighted]) -> Weighted:
+    """The mean over scenarios. One in which the model's answer never varies counts as 0, unless all do."""
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        values = np.array([part(weights) for part in parts])
+        return np.where(np.isnan(values).all(axis=0), np.nan, np.nan_to_num(values).mean(axis=0))
+
+    return statistic
+
+
+def _estimates(rows: pd.DataFrame, measure: Measure, each_too: bool) -> tuple[Estimate, dict[str, Estimate]]:
+    """The mean over scenarios and, if asked for, each scenario's own."""
+    parts, by_scenario = [], {}
+    for scenario, part in rows.groupby("scenario"):
+        if (statistic := measure(part)) is not None:
+            parts.append(statistics.on_rows(statistic, part.index.to_numpy()))
+            if each_too:
+                by_scenario[str(scenario)] = statistics.correlation_estimate(statistic, part["group"])
+    if not parts:
+        return Estimate(value=None, note="undefined: too few answers, or people never differ"), {}
+    return statistics.correlation_estimate(_mean(parts), rows["group"]), by_scenario
+
+
+def compare(dataset: Dataset, test: pd.DataFrame, settings: Settings, predicting: bool) -> HumanScores:
+    """`test` has `id`, `scenario`, `group`, `label`, `prediction` and `decision`, one row a test stimulus."""
+    answers = find_answers(dataset, settings, predicting)
+    if answers is None:
+        return HumanScores()
+    joined = test[["id", "scenario", "group", "label", "prediction", "decision"]].join(answers.means, on="id")
+    rows = joined.dropna(subset="yes").sort_values("id", ignore_index=True)
+    scores = HumanScores(
+        by_scenario={str(scenario): {} for scenario in sorted(set(rows["scenario"]))},
+        baselines={"true_label": {}},
+        human=[None if np.isnan(share) else float(share) for share in joined["yes"]],
+        notes=list(answers.notes),
+    )
+    if len(rows) < len(test):
+        scores.notes.append(
+            f"People answered {len(rows)} of the {len(test)} test stimuli; human scores use those."
+        )
+
+    right = statistics.mean(_share_right(rows), rows["scenario"])
+    scores.ceilings["accuracy"] = statistics.proportion_estimate(right, rows["group"])
+    for scenario, part in rows.groupby("scenario"):
+        estimate = statistics.proportion_estimate(statistics.mean(_share_right(part)), part["group"])
+        scores.by_scenario[str(scenario)]["human_accuracy"] = estimate
+
+    # For each metric: the model's measure, its ceiling, and what the true label alone would earn.
+    measures: dict[str, tuple[Measure, Measure, Measure | None]] = {
+        "human_r": (_pearson("prediction", False), _noise_ceiling(False), _pearson("label", False)),
+        "human_r_within_label": (_pearson("prediction", True), _noise_ceiling(True), None),
+    }
+    if (each := answers.each) is not None:
+        measures["kappa"] = (_kappa(each, "decision"), _kappa_ceiling(each), _kappa(each, "label"))
+    for metric, (model, ceiling, baseline) in measures.items():
+        scores.metrics[metric], own = _estimates(rows, model, each_too=True)
+        scores.ceilings[metric], limits = _estimates(rows, ceiling, each_too=True)
+        if baseline:
+            scores.baselines["true_label"][metric] = _estimates(rows, baseline, each_too=False)[0]
+        for name, estimates in ((metric, own), (f"{metric}_ceiling", limits)):
+            for scenario, estimate in estimates.items():
+                scores.by_scenario[scenario][name] = estimate
+        flat = [scenario for scenario, estimate in own.items() if estimate.value is None]
+        if flat and scores.metrics[metric].value is not None:
+            scores.notes.append(
+                f"{metric} counts as 0 where the model's answer never varies: {some(flat, 8)}."
+            )
+    return scores
+
+
+def validate(dataset: Dataset, settings: Settings, predicting: bool = True) -> None:
+    """Refuse a bad `--humans` before any long work."""
+    find_answers(dataset, settings, predicting)
+
+
+def accuracy(dataset: Dataset, settings: Settings, predicting: bool) -> float | None:
+    """People's accuracy on the test split, as the mean over scenarios."""
+    answers = find_answers(dataset, settings, predicting)
+    if answers is None:
+        return None
+    rows = dataset.table.join(answers.means, on="id", how="inner")
+    return float(_share_right(rows).groupby(rows["scenario"]).mean().mean())
