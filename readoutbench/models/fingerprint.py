@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import dis
 import functools
 import hashlib
@@ -31,6 +32,7 @@ MODEL_FILES = (
 )  # fmt: skip
 PLAIN = (type(None), bool, int, float, complex, bytes, type(...), type(NotImplemented), range)
 STATELESS = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptorType)
+WRAPPERS = (staticmethod, classmethod, type(functools.cache(len)))
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _distributions = functools.cache(metadata.packages_distributions)
 _before_running: dict[str, str] = {}
@@ -208,9 +210,10 @@ class _Walk:
             return thing()
         if isinstance(thing, np.ufunc):
             return thing.__name__, _release("numpy")
-        if callable(thing) and hasattr(thing, "__wrapped__"):
+        if isinstance(thing, WRAPPERS):
             return type(thing), thing.__wrapped__
-        saved = thing.__reduce_ex__(4)
+        reducer = copyreg.dispatch_table.get(type(thing))
+        saved = reducer(thing) if reducer else thing.__reduce_ex__(4)
         if isinstance(saved, str):
             return type(thing), getattr(thing, "__module__", None), saved
         return type(thing), *(list(part) if isinstance(part, Iterator) else part for part in saved)

@@ -8,7 +8,7 @@ in advance, and with the normalisation, sum and activation that follow it done i
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,6 +20,15 @@ aten, onednn = torch.ops.aten, torch.ops.mkldnn
 ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "swish", "hardswish": "hardswish"}
 # Plain attention holds a score for every pair of tokens.
 MOST_UNFUSED_TOKENS = 2048
+
+
+class _StayInTorch(torch.overrides.TorchFunctionMode):
+    """Values that leave torch would be recorded as constants."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("numpy", "tolist", "__array__", "__dlpack__"):
+            raise NotImplementedError("The network computes outside torch.")
+        return func(*args, **kwargs or {})
 
 
 def _name(node: Node) -> str:
@@ -51,7 +60,7 @@ class _Fused:
     geometry: tuple[Any, ...]  # a convolution's padding, stride, dilation and groups; empty for a linear map
     steps: list[Node]
     addend: Node | None = None
-    activation: tuple[str, list[float], str] = field(default=("none", [], ""))
+    activation: tuple[str, list[float], str] = ("none", [], "")
 
     def scale(self, factor: torch.Tensor, shift: torch.Tensor | float = 0.0) -> None:
         self.weight = self.weight * factor.reshape(-1, *[1] * (self.weight.ndim - 1))
@@ -171,10 +180,15 @@ def _start(node: Node, constants: dict[Node, Any]) -> _Fused | None:
 def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: torch.dtype) -> GraphModule:
     """`function` for inputs shaped like `example`. Call both under `no_grad`; the result is thread-safe.
 
-    Recording fails on a network whose steps depend on its input's values, and is blind to any that leave
-    torch, so the caller compares the result with the original.
+    Recording fails on a network whose steps depend on its input's values. It is blind to some side effects,
+    so the caller compares the result with the original.
     """
-    traced = make_fx(lambda pixels: function(pixels), pre_dispatch=True)(example)
+
+    def recorded(pixels: torch.Tensor) -> Any:
+        with _StayInTorch():
+            return function(pixels)
+
+    traced = make_fx(recorded, pre_dispatch=True)(example)
     graph, constants = traced.graph, _constants(traced)
     for node in list(graph.nodes):
         if _name(node) == "scaled_dot_product_attention" and dtype != torch.float32:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,14 +24,18 @@ MOST_STREAMS = 8
 # Each fused shape holds a copy of the weights.
 MOST_SHAPES = 2
 # How far a fused layer may lie from the original, as a share of its length, before it is taken to be wrong.
-TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 0.5, torch.float16: 0.1}
+# In half precision it may also lie a few times as far as the original does under autocast.
+TOLERANCE, TIMES_AUTOCAST = 1e-3, 3
 
 Program = Callable[[torch.Tensor], Sequence[torch.Tensor]]
 
 
 @functools.cache
-def _streams(threads: int) -> ThreadPoolExecutor:
-    """Workers that share out torch's threads. One image each stays in a core's cache, and none waits."""
+def _streams(threads: int, _process: int) -> ThreadPoolExecutor:
+    """Workers that share out torch's threads. One image each stays in a core's cache, and none waits.
+
+    A forked process inherits no threads, so the process's id is part of the key.
+    """
     count = max(n for n in range(1, MOST_STREAMS + 1) if threads // n * n >= 0.9 * threads)
     started = threading.Barrier(count)
 
@@ -75,7 +80,7 @@ class Runner:
             group = list(alike)
             if program := self._program(group[0]):
                 work = functools.partial(self._run, program, grid, times)
-                parts += _streams(torch.get_num_threads()).map(work, ([one] for one in group))
+                parts += _streams(torch.get_num_threads(), os.getpid()).map(work, ([one] for one in group))
             else:
                 parts.append(self._run(self.read, grid, times, group))
         return {
@@ -113,10 +118,13 @@ class Runner:
         recorded, trial = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
         try:
             program = fuse(self.read, recorded, self.dtype)
+            exact = self.read(trial.clone())
             with self._autocast():
                 ours = program(trial.clone())
-            for fast, true in zip(ours, self.read(trial), strict=True):
-                if not (fast - true).norm() <= TOLERANCE[self.dtype] * true.norm():
+                rounded = exact if self.dtype == torch.float32 else self.read(trial)
+            for fast, slow, true in zip(ours, rounded, exact, strict=True):
+                allowed = TOLERANCE * true.norm() + TIMES_AUTOCAST * (slow - true).norm()
+                if fast.shape != true.shape or not (fast - true).norm() <= allowed:
                     return None
         except Exception:  # whatever recording trips on, the network still runs as it is written
             return None

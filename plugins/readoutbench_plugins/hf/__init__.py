@@ -48,23 +48,25 @@ class HuggingFaceModel(TorchModel):
         super().__init__(transform)
         self.repository, self.weights, self.untrained, self.seed = Repository(name), weights, untrained, seed
 
-    @cached_property
-    def _config(self) -> dict[str, Any]:
-        config = _read_json(self.repository.file("config.json"))
-        if "model_type" not in config:
+    def _config_file(self) -> Path:
+        file = self.repository.file("config.json")
+        if "model_type" not in _read_json(file):
             raise UserError(
                 f"Model {self.repository.name} has no model_type in its config.json, so is not for "
                 "transformers; for a timm model, give timm:MODEL."
             )
-        return config
+        return file
+
+    @cached_property
+    def _kind(self) -> str:
+        return str(_read_json(self._config_file())["model_type"])
 
     @property
     def needs(self) -> Literal["images", "clips"]:
-        return "clips" if self._config["model_type"] in VIDEO_MODELS else "images"
+        return "clips" if self._kind in VIDEO_MODELS else "images"
 
     def _settings_files(self) -> list[Path]:
-        self._config  # noqa: B018 (a model of the wrong kind is refused before anything else is fetched)
-        return [self.repository.file("config.json"), self.repository.file(*PROCESSORS)]
+        return [self._config_file(), self.repository.file(*PROCESSORS)]
 
     def _weights_files(self) -> list[Path]:
         if self.untrained or self.weights:
@@ -81,12 +83,11 @@ class HuggingFaceModel(TorchModel):
     def provenance(self) -> dict[str, Any]:
         describe = describe_file if self.weights else self.repository.origin
         weights = "; ".join(map(describe, self._weights_files())) or f"random, seed {self.seed}"
-        return {"weights": weights, "model": self._config["model_type"]} | super().provenance()
+        return {"weights": weights, "model": self._kind} | super().provenance()
 
     def load(self) -> Network:
         from readoutbench_plugins.hf.loading import load_network
 
         folder = self._settings_files()[0].parent
-        return load_network(
-            self.repository.name, folder, self._weights_files(), self.seed, self.needs == "clips"
-        )
+        video, whole = self.needs == "clips", self.transform == "whole"
+        return load_network(self.repository.name, folder, self._weights_files(), self.seed, video, whole)

@@ -22,6 +22,7 @@ from readoutbench.models.weights import read_tensors
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 TOWERS = ("vision_model", "vision_tower", "vision_encoder")
+PROBE_COLOUR = (200, 110, 30)
 PIXELS = ("pixel_values_videos", "pixel_values")
 
 
@@ -103,7 +104,9 @@ def _stages(tower: Any) -> list[str]:
     return []
 
 
-def load_network(name: str, folder: Path, weights: Sequence[Path], seed: int, video: bool) -> Network:
+def load_network(
+    name: str, folder: Path, weights: Sequence[Path], seed: int, video: bool, whole: bool
+) -> Network:
     kind = json.loads((folder / "config.json").read_bytes())["model_type"]
     own_code = "Wrap it yourself, in a file that you give as --rep FILE.py:build."
     if kind not in transformers.CONFIG_MAPPING:
@@ -136,10 +139,16 @@ def load_network(name: str, folder: Path, weights: Sequence[Path], seed: int, vi
 
     transform = _library_transform(processor, video)
     tubelet = int(np.ravel(getattr(config, "tubelet_size", 1))[0])
-    example = transform(np.zeros((*([tubelet] if video else []), 256, 256, 3), np.uint8))
+    example = transform(np.full((*([tubelet] if video else []), 256, 256, 3), PROBE_COLOUR, np.uint8))
     if example.ndim != 3 + video or example.shape[-3] != 3:
         raise UserError(f"Model {name} ({kind}) does not take whole RGB images. {own_code}")
     size = example.shape[-1]
+    preprocessing = _preprocessing(processor, size)
+    ours = preprocessing.normalise(np.array([[PROBE_COLOUR]], np.uint8)).ravel()
+    if whole and not np.allclose(ours, example[..., size // 2, size // 2], atol=1e-3):
+        raise UserError(
+            f"Model {name} does more to colours than normalise them; give --rep-option transform=library."
+        )
     patch = getattr(config, "patch_size", None)
 
     def results(pixels: torch.Tensor) -> Iterator[tuple[str, Any]]:
@@ -157,11 +166,12 @@ def load_network(name: str, folder: Path, weights: Sequence[Path], seed: int, vi
     return Network(
         tower,
         results,
-        _preprocessing(processor, size),
+        preprocessing,
         _stages(tower),
         library_transform=transform,
         prefix_tokens=_prefix_tokens(tower),
-        frames=getattr(config, "num_frames", 0) if video else None,
+        # V-JEPA 2's positions are rotary, so it takes any number of frames.
+        frames=(0 if kind == "vjepa2" else config.num_frames) if video else None,
         tubelet=tubelet,
     )
 

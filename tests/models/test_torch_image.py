@@ -1,0 +1,175 @@
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from readoutbench import UserError, from_torch
+from readoutbench.models.hub import seeded
+from tests.tiny_inputs import distance, encode, fused, pictures
+
+IMAGES = pictures(5, 16, 16)
+PIXELS = torch.tensor(IMAGES).permute(0, 3, 1, 2) / 255
+
+
+def wrap(module, **options):
+    return from_torch(module, size=16, mean=0, std=1, **options)
+
+
+@pytest.fixture
+def net():
+    with seeded(0):
+        return nn.Sequential(
+            *(nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Dropout()),
+            *(nn.Conv2d(4, 6, 2, 2), nn.Flatten(), nn.Linear(384, 5)),
+        )
+
+
+class Steps(nn.Module):
+    """`steps(self, pixels)`, with some layers to hand."""
+
+    def __init__(self, steps):
+        super().__init__()
+        self.steps = steps
+        with seeded(0):
+            self.conv, self.grouped = nn.Conv2d(3, 6, 3, 2, 1), nn.Conv2d(6, 6, 3, 1, 2, 2, 3, bias=False)
+            self.norm, self.linear = nn.BatchNorm2d(6), nn.Linear(16, 16)
+            self.gain = nn.Parameter(torch.randn(16))
+            for values in (*self.norm.parameters(), self.norm.running_mean, self.norm.running_var):
+                nn.init.uniform_(values, 0.5, 2)
+
+    def forward(self, pixels):
+        return self.steps(self, pixels).flatten(1)
+
+
+def overwrite_a_viewed_tensor(m, x):
+    y = m.conv(x)
+    view = y[:, :3]
+    y += m.grouped(y)
+    return view
+
+
+def write_into_zeros(m, x):
+    canvas = torch.zeros(len(x), 3, 16, 16)
+    canvas += x
+    return m.conv(canvas)
+
+
+def attend(m, x):
+    return nn.functional.scaled_dot_product_attention(m.linear(x), x, x)
+
+
+FUSABLE = {
+    "residual": lambda m, x: (m.norm(m.grouped(y := m.conv(x))) + y).relu(),
+    "two branches": lambda m, x: (m.norm(m.conv(x)) + m.conv(x)).relu_(),
+    "activation, then norm": lambda m, x: m.norm(nn.functional.silu(m.conv(x))),
+    "weighted sum": lambda m, x: torch.add(m.grouped(y := m.conv(x)), y, alpha=2),
+    "broadcast sum": lambda m, x: m.conv(x) + x.mean((1, 2, 3), keepdim=True),
+    "layer scale": lambda m, x: nn.functional.gelu(x + m.linear(x) * m.gain, approximate="tanh"),
+    "view": lambda m, x: m.conv(x).view(len(x), -1),
+    "shared memory": overwrite_a_viewed_tensor,
+    "attention": attend,
+}
+UNFUSABLE = {
+    "branch on values": lambda m, x: m.conv(x if x.min() >= 0 else -x),
+    "numpy": lambda m, x: m.conv(torch.from_numpy(np.sin(x.numpy()))),
+    "branch in numpy": lambda m, x: m.conv(x if x.numpy().min() >= 0 else -x),
+    "scratch tensor": write_into_zeros,
+}
+
+
+@pytest.mark.parametrize("name", FUSABLE | UNFUSABLE)
+def test_features_are_the_modules_own_on_either_path(name):
+    module = Steps((FUSABLE | UNFUSABLE)[name]).eval()
+    rep = wrap(module)
+    assert distance(encode(rep, IMAGES).values, module(PIXELS.contiguous()).detach()) < 1e-5
+    assert fused(rep) == (name in FUSABLE and torch.backends.mkldnn.is_available())
+
+
+@pytest.mark.parametrize(("precision", "least", "most"), [("bf16", 1e-3, 3e-2), ("fp16", 1e-5, 1e-3)])
+@pytest.mark.parametrize("name", ["residual", "attention"])
+def test_half_precision_is_the_one_that_is_named(name, precision, least, most):
+    rep = wrap(Steps(FUSABLE[name]))
+    exact = encode(rep, IMAGES).values
+    assert least < distance(encode(rep, IMAGES, precision=precision).values, exact) < most
+
+
+def test_the_module_is_left_as_it_was_and_the_batch_does_not_matter(net):
+    state, random, threads = copy.deepcopy(net.state_dict()), torch.get_rng_state(), torch.get_num_threads()
+    rep = wrap(net)
+    together = encode(rep, IMAGES).values
+    assert distance(encode(rep, IMAGES[3:4]).values, together[3:4]) < 1e-6
+    assert all(part.training and not part._forward_hooks for part in net.modules())
+    torch.testing.assert_close(net.state_dict(), state, rtol=0, atol=0)
+    assert torch.equal(torch.get_rng_state(), random)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    assert distance(together, net.eval()(PIXELS).detach()) < 1e-5
+
+
+def test_a_layer_is_read_before_an_in_place_relu(net):
+    ours = encode(wrap(net), IMAGES, "1", "output", grid=16)["1"].values
+    expected = net.eval()[:2](PIXELS).detach().flatten(2).mT
+    assert expected.min() < 0
+    assert distance(ours, expected) < 1e-5
+
+
+def test_many_layers_cost_one_pass_which_stops_after_the_deepest(net):
+    calls = []
+    for number in (0, 4, 6):
+        # Reading a value keeps the network on the path where its hooks run.
+        net[number].register_forward_pre_hook(lambda _, x, n=number: calls.append((n, x[0].sum().item())))
+    rep = wrap(net)
+    encode(rep, IMAGES, "0", "4")
+    calls.clear()
+    encode(rep, IMAGES, "0", "4")
+    assert [number for number, _ in calls] == [0, 4]
+
+
+def test_a_changed_weight_changes_the_key_and_the_features(net):
+    rep = wrap(net)
+    key, before = rep.fingerprint(), encode(rep, IMAGES).values
+    assert key == rep.fingerprint() == wrap(net.eval()).fingerprint()
+    assert key == pickle.loads(pickle.dumps(rep)).fingerprint()
+    assert key != from_torch(net, size=16).fingerprint()
+    net[6].bias.data[0] += 1
+    assert rep.fingerprint() != key
+    np.testing.assert_allclose((encode(rep, IMAGES).values - before)[:, 0], [[1, 0, 0, 0, 0]] * 5, atol=1e-5)
+
+
+class Sequence(nn.Module):
+    def __init__(self, prefix):
+        super().__init__()
+        self.prefix = prefix
+
+    def forward(self, x):
+        special = 100 + torch.arange(self.prefix)[:, None].expand(len(x), -1, 3)
+        return torch.cat([special, x.flatten(2).mT], 1)
+
+
+@pytest.mark.parametrize("prefix", [0, 1, 5])
+def test_class_and_register_tokens_stay_out_of_the_grid(prefix):
+    rep = wrap(Sequence(prefix))
+    assert distance(encode(rep, IMAGES, grid=2).values, nn.AvgPool2d(8)(PIXELS).flatten(2).mT) < 1e-5
+    assert ("output.cls" in rep.all_layers) == (prefix > 0)
+    if prefix:
+        assert (encode(rep, IMAGES, "output.cls").values == 100).all()
+
+
+def test_main_stages(net):
+    assert wrap(net).layers == ("0", "4", "output")
+    assert wrap(net, layers=["0", "2"]).layers == ("0", "2")
+
+
+def test_mistakes_are_named(net):
+    with pytest.raises(UserError, match=r"instance of nn\.Module"):
+        from_torch(nn.Identity)
+    with pytest.raises(UserError, match="Unknown layer 'outptu'"):
+        wrap(net, layers="outptu")
+    with pytest.raises(UserError, match="Unknown layer '9'"):
+        encode(wrap(net), IMAGES, "9")
+    with pytest.raises(UserError, match="fails on RGB images of 32 px"):
+        encode(from_torch(net, size=32), IMAGES)

@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from readoutbench import Batch
+from readoutbench_plugins.pixels import Pixels
+from tests.tiny_inputs import pictures
+
+
+@pytest.mark.parametrize(("grid", "cells"), [(1, 1), (3, 2), (4, 4), (64, 64)])
+def test_each_token_is_the_pixels_of_its_cell(grid, cells):
+    (image,), rep, side = pictures(1, 64, 64), Pixels(), 64 // cells
+    tokens = rep.encode(Batch([rep.prepare(image)], grid=grid))
+    assert tokens.values.shape == (1, cells**2, 3 * side**2)
+    corners = (tokens.coordinates[:, 1:3] * 64 - side / 2).round().astype(int)
+    expected = [image[top : top + side, left : left + side].ravel() / 255 for top, left in corners]
+    np.testing.assert_allclose(tokens.values[0], expected, atol=1e-7)
+
+
+def test_the_size_is_part_of_the_key():
+    assert Pixels().fingerprint() == Pixels(size="64").fingerprint() != Pixels(size=32).fingerprint()
