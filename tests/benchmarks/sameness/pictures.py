@@ -1,0 +1,33 @@
+"""Made-up experiments for the tests: nobody gave these response times."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageDraw
+
+
+def hook(length, angle, mirror=False, background=0):
+    picture = Image.new("L", (48, 48), background)
+    ImageDraw.Draw(picture).line([(20, 24 - length), (20, 30), (32, 30)], fill=200 - background // 2, width=5)
+    picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirror else picture
+    return picture.rotate(angle, fillcolor=background)
+
+
+def write_lab(folder, background=0):
+    """5 objects x 4 angles x same or mirror, for 4 participants. Returns the table that is saved."""
+    (folder / "img").mkdir(parents=True)
+    rng = np.random.default_rng(0)
+    rows = []
+    for number in range(5):
+        for angle in (0, 22.5, 45, 90):
+            for same in (True, False):
+                name = f"img/{number}_{angle}{'' if same else 'm'}.png"
+                hook(6 + 3 * number, angle, not same, background).save(folder / name)
+                pair = {"left": f"img/{number}_0.png", "right": name, "angle": angle, "same": same}
+                for person in "abcd":
+                    time = round(900 + 8 * angle + 60 * number + rng.normal(0, 60))
+                    rows.append(pair | {"object": f"o{number}", "participant": person, "rt_ms": time})
+    table = pd.DataFrame(rows).assign(correct=True)
+    table["trial"] = table.groupby("participant")["angle"].transform(lambda a: rng.permutation(len(a)) + 1)
+    table.loc[::7, ["correct", "rt_ms"]] = False, 9999
+    table.to_csv(folder / "pairs.csv", index=False)
+    return table
