@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from readoutbench import cache
-from readoutbench.errors import UserError, unknown
+from readoutbench.errors import UserError
 from readoutbench.models.weights import (
     HUB_REFERENCE,
     Header,
@@ -25,7 +25,7 @@ from readoutbench.models.weights import (
     write_weights,
 )
 from readoutbench.progress import say
-from readoutbench.settings import CHOICES, Settings
+from readoutbench.settings import Settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # The only columns of a dataset that training can see.
 UNLABELLED_COLUMNS = ("id", "split", "n_frames", "fps")
-SHARED_CODE = ("training", "examples", "preprocessing", "pooling")
+SHARED_CODE = ("learned", "training", "examples", "preprocessing", "pooling")
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,12 @@ class Learned(ABC):
 
     name: ClassVar[str]
     package: ClassVar[str]
+    default_task: ClassVar[str]  # whose data `readoutbench train` uses
 
     def __init__(
         self, weights: str | None = None, untrained: bool = False, seed: int = 0, preset: str = "small"
     ) -> None:
-        if preset not in CHOICES["preset"]:
-            raise unknown("preset", preset, CHOICES["preset"])
-        Settings(weights=weights, untrained=untrained, seed=seed)
+        Settings(weights=weights, untrained=untrained, seed=seed, preset=preset)  # refuses bad values
         self.weights = None if weights is None else str(weights)
         self.untrained, self.seed, self.preset = untrained, seed, preset
         self._file: Path | None = None
@@ -105,6 +104,8 @@ class Learned(ABC):
         header = read_header(self.file) if self.file else None
         if header and header.model != self.name:
             raise UserError(f"Weights {self.weights} are for {header.model}; give weights of {self.name}.")
+        if header and not (isinstance(header.design, dict) and set(header.design) == set(self.plan(None))):
+            raise UserError(f"Weights {self.weights} are for another design of {self.name}; train it again.")
         return header
 
     @property
@@ -156,9 +157,13 @@ class Learned(ABC):
     def encode(self, batch: Batch) -> Mapping[str, Tokens | np.ndarray]:
         import torch
 
-        network = self.network().to(batch.device)
-        half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(batch.precision)
-        with torch.no_grad(), torch.autocast(batch.device.partition(":")[0], half, enabled=half is not None):
+        from readoutbench.models.inference import DTYPES, _without_tf32
+
+        network, half = self.network().to(batch.device), batch.precision != "fp32"
+        cast = torch.autocast(
+            torch.device(batch.device).type, DTYPES[batch.precision] if half else None, half
+        )
+        with torch.no_grad(), cast, _without_tf32(batch.device):
             return network.encode(batch)
 
     def network(self) -> torch.nn.Module:

@@ -37,7 +37,7 @@ def learn(network: Network, data: Dataset, course: Course) -> None:
         images = network.scale(pixels[torch.from_numpy(rng.integers(len(pixels), size=BATCH))])
         return mse_loss(network(images)["reconstruction"], images)
 
-    steps = course.amount(tiny=80, small=12_000 if network.grey else 2_000, published=30_000)
+    steps = course.amount(tiny=80, small=10_000 if network.grey else 1_500, published=30_000)
     course.fit(network, loss, Stage("autoencoder", steps, 1e-3, weight_decay=1e-5, anneal=False, clip=None))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from readoutbench.models.examples import draw_windows, gather
+from readoutbench.models.examples import gather
 from readoutbench.models.learned import Assessment, score
 from readoutbench.models.pictures import error_curves
 from readoutbench.models.training import Course, Stage
 from readoutbench.stimuli import Dataset, Source
 from readoutbench_plugins.sgnn.network import Network
-from readoutbench_plugins.sgnn.particles import Graph, Particles, join, particles
+from readoutbench_plugins.sgnn.particles import Particles, join, particles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Metres a second. Errors above this count by their size, not its square: most objects are at rest, and must
 # stay there through a rollout whatever a few collisions do.
-SMALL_ERROR = 0.02
+SMALL_ERROR = 0.05
 CHECKED_STEPS = 10
 
 
@@ -35,30 +35,31 @@ def _trials(network: Network, data: Dataset, split: str, most: int) -> list[Part
     return gather(data, split, network.frame_step, most, read)
 
 
-def _windows(
-    network: Network, trials: Sequence[Particles], length: int, rng: np.random.Generator
-) -> tuple[Graph, Tensor]:
-    """A random run of moments from each trial."""
-    runs = [replace(trial, positions=draw_windows([trial.positions], length, 1, rng)[0]) for trial in trials]
-    return join(runs, network.device)
+def _run(trial: Particles, first: int, length: int) -> Particles:
+    """Consecutive moments of a trial. A short trial holds its last."""
+    return replace(trial, positions=trial.positions.take(first + np.arange(length), 0, mode="clip"))
 
 
 def learn(network: Network, data: Dataset, course: Course) -> None:
     trials = _trials(network, data, "train", course.amount(16, 700, 6000))
     count = course.amount(2, 8, 4)
+    # Little happens at most moments, so those with more acceleration are drawn more often.
+    moments = [(trial, first) for trial in trials for first in range(max(len(trial.positions) - 2, 1))]
+    bends = (np.diff(_run(trial, first, 3).positions, 2, 0) for trial, first in moments)
+    change = np.array([np.linalg.norm(bend, axis=2).mean() for bend in bends], float) + 1e-9
+    chances = 0.75 * change / change.sum() + 0.25 / len(moments)
     torch.nn.init.zeros_(network.accelerate.mlp[-1].weight)
     torch.nn.init.zeros_(network.accelerate.mlp[-1].bias)
 
     def loss(rng: np.random.Generator) -> Tensor:
-        graph, positions = _windows(
-            network, [trials[n] for n in rng.integers(len(trials), size=count)], 3, rng
-        )
+        chosen = rng.choice(len(moments), count, p=chances)
+        graph, positions = join([_run(*moments[n], 3) for n in chosen], network.device)
         before, after = positions.diff(dim=0) / network.frame_step
         errors = (network(graph, positions[1], before)[0] - after).square().sum(1)
         return graph.per_object((errors + SMALL_ERROR**2).sqrt()).mean()
 
-    rate = 3e-3 if course.preset == "small" else 1e-4
-    course.fit(network, loss, Stage("particle simulator", course.amount(30, 2000, 500_000), rate))
+    rate = 2e-3 if course.preset == "small" else 1e-4
+    course.fit(network, loss, Stage("particle simulator", course.amount(30, 2000, 500_000), rate, clip=0.2))
 
 
 def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -> Callable[[Figure], None]:
@@ -83,11 +84,15 @@ def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -
 def assess(network: Network, data: Dataset, course: Course) -> Assessment:
     """Errors are root mean squares over objects of their particles' distance from the truth, in metres."""
     trials = _trials(network, data, "validation", course.amount(8, 140, 140)) * 2
-    rng = np.random.default_rng(0)
+    length = 2 + CHECKED_STEPS
+    firsts = np.random.default_rng(0).integers(
+        [max(len(trial.positions) - length, 0) + 1 for trial in trials]
+    )
+    runs = [_run(trial, first, length) for trial, first in zip(trials, firsts, strict=True)]
     squares: dict[str, list[Tensor]] = {"SGNN": [], "constant velocity": [], "standing still": []}
     ends, scenes = [], []
     for first in range(0, len(trials), 4):
-        graph, positions = _windows(network, trials[first : first + 4], 2 + CHECKED_STEPS, rng)
+        graph, positions = join(runs[first : first + 4], network.device)
         start, stride, truth = positions[1], positions[1] - positions[0], positions[2:]
         steps = islice(network.simulate(graph, start, stride / network.frame_step), CHECKED_STEPS)
         ours = torch.stack([moved for _, moved in steps])

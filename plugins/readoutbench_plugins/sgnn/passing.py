@@ -20,7 +20,11 @@ class Subequivariant(nn.Module):
         super().__init__()
         self.mixes = (vectors + 1, out_vectors)
         self.mlp = nn.Sequential(
-            *(nn.Linear((vectors + 1) ** 2 + scalars, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()),
+            nn.Linear((vectors + 1) ** 2 + scalars, width),
+            nn.LayerNorm(width),
+            nn.SiLU(),
+            nn.Linear(width, width),
+            nn.SiLU(),
             nn.Linear(width, (vectors + 1) * out_vectors + width),
         )
 
