@@ -103,7 +103,7 @@ def measure(videos: int = 120, model: str = "resnet50", pretrained: bool = True)
         {
             "work": f"{videos:,} MP4 files to an official score, {model}",
             "peer": "the evaluator's steps: imageio, a plain loop, grid search",
-            "target": 2,
+            "target": 3,
             "ours_s": ours_s,
             "peer_s": peer_s,
             "agreement": f"{choice}; {same} of {len(decisions)} test decisions",

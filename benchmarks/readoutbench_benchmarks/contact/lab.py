@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from readoutbench.cache import digest
@@ -27,8 +26,11 @@ OPTIONAL = {
 SPLITS = {"train": "train", "validation": "validation", "val": "validation", "test": "test"}
 
 
-def load(folder: str | Path, settings: Settings) -> Dataset:
-    """The videos that `folder/videos.csv` lists. A stimulus's id is its `file` entry."""
+def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset:
+    """The videos that `folder/videos.csv` lists. A stimulus's id is its `file` entry.
+
+    With `videos` false the table alone will do, which is enough to score predictions.
+    """
     folder = Path(folder)
     path = find_table(folder, TABLE)
     rows = read_table(path, COLUMNS, OPTIONAL, unique=["file"]).reindex(columns=[*COLUMNS, *OPTIONAL])
@@ -44,9 +46,8 @@ def load(folder: str | Path, settings: Settings) -> Dataset:
     refuse(
         ids.map(lambda name: Path(name).is_absolute()), "the path is absolute; give it relative to the table"
     )
-    refuse(
-        ~ids.map(lambda name: files[name].is_file()), "there is no such file; paths are relative to the table"
-    )
+    absent = ~ids.map(lambda name: files[name].is_file())
+    refuse(absent & videos, "there is no such file; paths are relative to the table")
     table = pd.DataFrame(
         {
             "id": ids,
@@ -66,11 +67,13 @@ def load(folder: str | Path, settings: Settings) -> Dataset:
         "one group lies in two splits, so training would see test material; keep each group in one split",
     )
 
-    facts = pd.DataFrame(remembered(video_facts, [files[name] for name in ids]), index=rows.index)
+    sources = {name: VideoSource(file) for name, file in files.items()}
+    found = [] if absent.any() else remembered(video_facts, [files[name] for name in ids])
+    facts = pd.DataFrame(found, rows.index, ["n_frames", "playback_fps"]).apply(pd.to_numeric)
     table["n_frames"] = facts["n_frames"]
     table["fps"] = rows["simulated_fps"].astype(float).fillna(facts["playback_fps"])
     contact, cutoff = table["contact_frame"], table["cutoff_frame"]
-    refuse(~(np.isfinite(table["fps"]) & (table["fps"] > 0)), "simulated_fps must be above 0")
+    refuse(table["fps"] <= 0, "simulated_fps must be above 0")
     refuse(contact.notna() & ~table["label"], "a video without contact has a contact_frame; leave it empty")
     refuse(
         (contact < 0) | (contact >= table["n_frames"]),
@@ -80,8 +83,7 @@ def load(folder: str | Path, settings: Settings) -> Dataset:
         (cutoff < 1) | (cutoff > table["n_frames"]), "cutoff_frame must be from 1 to the video's frame count"
     )
 
-    sources = {name: VideoSource(file) for name, file in files.items()}
-    content = ids.map(lambda name: sources[name].digest)
+    content = ids.map(lambda name: sources[name].digest) if found else ids
     refuse(content.duplicated(keep=False), "the same video is listed more than once; keep one row for it")
     table = table.sort_values("id")
     return Dataset(

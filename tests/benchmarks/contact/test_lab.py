@@ -45,6 +45,11 @@ def test_three_columns_are_enough(folder):
     assert dataset.source("day 1/trial_0.5.mp4").frames([3]).shape == (1, 32, 32, 3)
 
 
+def test_scoring_needs_only_the_table(tmp_path):
+    table = lab.load(listed(tmp_path), Settings(), videos=False).table
+    assert table.label.sum() == 7 and table.n_frames.isna().all()
+
+
 def test_the_version_follows_content_and_not_row_order(folder):
     first = lab.load(listed(folder), Settings()).version
     pd.read_csv(folder / "videos.csv")[::-1].to_csv(folder / "videos.csv", sep=";", index=False)

@@ -10,8 +10,10 @@ from click.testing import CliRunner
 
 from readoutbench import Settings
 from readoutbench.cache import file_digest
+from readoutbench.features.encoding import encode_items
 from readoutbench.files.videos import VideoSource
-from readoutbench_benchmarks.contact import physion
+from readoutbench.registry import find_rep
+from readoutbench_benchmarks.contact import lab, official, physion
 from readoutbench_benchmarks.contact.physion import downloads, names
 from readoutbench_cli.main import main
 
@@ -94,3 +96,18 @@ def test_seeking_equals_a_full_decode(v1):
         chosen = [len(whole) - 1, 0, 45, 15, 15, 101]
         expected = np.stack([whole[index].to_ndarray(format="rgb24") for index in chosen])
         assert (VideoSource(path).frames(chosen) == expected).all()
+
+
+def test_the_real_videos_run_through_resnet50(v1, tmp_path):
+    """Each one's opening, as a lab's dataset under the official protocol's choice of frames."""
+    (tmp_path / "videos").symlink_to(v1 / "videos")
+    files = [path.relative_to(v1) for path in sorted(v1.rglob("*.mp4"))]
+    rows = pd.DataFrame(
+        {"file": files, "split": "test", "label": False, "simulated_fps": 100, "cutoff_frame": 15}
+    )
+    rows.to_csv(tmp_path / "videos.csv")
+    items = official.items(lab.load(tmp_path, Settings()), None, True)
+    rep = find_rep("resnet50")
+    [tokens] = encode_items(rep, items, rep.layers[-1:], 1, Settings()).values()
+    assert tokens.values.shape == (13, 4, 2048)
+    assert len(np.unique(tokens.values[:, -1], axis=0)) == 13
