@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +29,20 @@ def _print(results: Sequence[Result], as_json: bool) -> None:
         print_results(results)
 
 
+def _estimate(as_json: bool, arguments: dict[str, Any]) -> None:
+    from readoutbench.sweeps import plan
+    from readoutbench_cli.tables import print_costs
+
+    with redirect_stdout(sys.stderr):
+        costs = {
+            str(j): readoutbench.estimate(j.rep, j.task, **asdict(j.settings)) for j in plan(**arguments)
+        }
+    if as_json:
+        click.echo(json.dumps([{"job": job, **asdict(cost)} for job, cost in costs.items()]))
+    else:
+        print_costs(list(costs.items()))
+
+
 @click.command()
 @click.option(
     "--rep", multiple=True, help="A name, timm:MODEL, hf:MODEL, FILE.py:FUNCTION or FEATURES.h5. Repeatable."
@@ -48,20 +64,11 @@ def _print(results: Sequence[Result], as_json: bool) -> None:
 @options.as_json
 def run(as_json: bool, dry_run: bool, figures: bool, **arguments: Any) -> None:
     """Score representations on tasks."""
-    from readoutbench.sweeps import plan
-
     if dry_run:
-        from readoutbench_cli.tables import print_costs
-
-        costs = [
-            (str(job), readoutbench.estimate(job.rep, job.task, **asdict(job.settings)))
-            for job in plan(**arguments)
-        ]
-        click.echo(
-            json.dumps([{"job": job, **asdict(cost)} for job, cost in costs])
-        ) if as_json else print_costs(costs)
+        _estimate(as_json, arguments)
         return
-    outcome = readoutbench.sweep(**arguments)
+    with redirect_stdout(sys.stderr):  # whatever a model prints is no part of the results
+        outcome = readoutbench.sweep(**arguments)
     _print(outcome.results, as_json)
     for result in outcome.results if figures else ():
         readoutbench.draw_figures(result, Path(arguments["out"]) / result.stem())

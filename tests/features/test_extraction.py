@@ -1,0 +1,95 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from readoutbench import Item, Settings, UserError
+from readoutbench.features import encoding, extraction
+from readoutbench.features.extraction import extract_items
+from tests.sliding import Noise, Slide, Strips, images
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+def extract(rep, items, layers=("strips",), grid=4, **settings):
+    return extract_items(rep, items, layers, grid, Settings(**settings))
+
+
+def test_only_what_shapes_features_misses_the_cache():
+    items = images(5)
+    extract(Strips(), items)
+
+    def runs(items=items, version=1, **how):
+        extract(rep := Strips(version), items, **how)
+        return bool(rep.seen)
+
+    assert not runs() and not runs(items[::-1]) and not runs(seed=3) and not runs(pca=False)
+    assert runs(version=2) and runs(grid=2) and runs(precision="bf16") and runs(layers=("blank",))
+    assert runs([replace(items[0], source=Noise(99)), *items[1:]])
+
+
+def test_layers_share_a_pass_and_identical_frames_are_encoded_once():
+    rep = Strips()
+    items = [Item(f"v@{n}", "v", Slide(1), frames=(n, n + 100), times=(0.0, 0.15)) for n in (0, 100, 200)]
+    files = extract(rep, items, ("blank", "strips"))
+    assert sum(rep.seen) == 2  # the square has come to rest by frame 100
+    assert files["strips"].tokens == 8 and files["blank"].tokens == 2
+    np.testing.assert_allclose(files["strips"].coordinates(["v@100"])[0, :, 0], [0] * 4 + [0.15] * 4)
+
+
+def test_an_interrupted_run_resumes_to_the_same_features(monkeypatch):
+    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 16)
+    items = images(50)
+    with pytest.raises(KeyboardInterrupt):
+        extract(Strips(fail_after=40), items)
+    resumed = extract(rep := Strips(), items)["strips"]
+    assert sum(rep.seen) == 50 - 32
+    whole = extract(Strips(version=2), items)["strips"]
+    np.testing.assert_array_equal(resumed.read(whole.ids), whole.read(whole.ids))
+
+
+def test_a_damaged_file_is_made_again():
+    file = extract(Strips(), images(5))["strips"]
+    before, content = file.read(file.ids), bytearray(file.path.read_bytes())
+    content[content.index(before.tobytes()[:64]) + 2] ^= 0x40
+    file.path.write_bytes(content)
+    np.testing.assert_array_equal(extract(Strips(), images(5))["strips"].read(file.ids), before)
+
+
+def test_memory_does_not_grow_with_the_dataset(monkeypatch):
+    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 100)
+    extract(Strips(), images(2))
+
+    def peak(count):
+        items = images(count)
+        tracemalloc.start()
+        extract(Strips(), items)
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(2000) < 1.5 * peak(200)
+
+
+class Gives:
+    needs = "images"
+
+    def __init__(self, function):
+        self.encode = lambda batch: function(len(batch.inputs))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda n: np.full((n, 3), np.nan), "NaN or infinite values for 00000"),
+        (lambda n: np.zeros((n + 1, 3)), "for a batch of 8"),
+        (lambda n: np.zeros((n, 3, 7, 7)), r"return \(batch, tokens, width\)"),
+        (lambda n: np.zeros((n, n)), "changes width"),
+        (lambda n: {"other": np.zeros((n, 3))}, "no layer 'output'"),
+    ],
+)
+def test_bad_output_is_named(function, message):
+    with pytest.raises(UserError, match=message):
+        encoding.encode_items(Gives(function), images(9), ["output"], 1, Settings())

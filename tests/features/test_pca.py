@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+from readoutbench import Settings
+from readoutbench.features import pca
+from readoutbench.features.extraction import extract_items
+from readoutbench.protocols import Alignment
+from tests.sliding import Noise, Strips, images
+
+
+def project(fit, x):
+    return (x - fit["mean"]) @ fit["components"].T * fit["scale"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(400, 30), (40, 300), (400, 300)], ids=["tall", "wide", "iterated"]
+)
+def test_each_route_matches_scikit_learn(monkeypatch, rows, columns):
+    monkeypatch.setattr(pca, "EXACT_COLUMNS", 100)
+    monkeypatch.setattr(pca, "EXACT_ROWS", 100)
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(rows, columns)) / np.arange(1, columns + 1) + 5).astype(np.float32)
+    ours = project(pca.fit_pca(lambda: iter(np.array_split(x, 3)), 6), x)
+    theirs = PCA(6, svd_solver="full").fit_transform(x.astype(float))
+    np.testing.assert_allclose(np.abs(ours), np.abs(theirs) / theirs.std(), atol=2e-3)
+
+
+def test_narrow_and_constant_features_are_padded_with_zeros():
+    x = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)[:, [0, 1, 1]]
+    aligned = project(pca.fit_pca(lambda: iter([x]), 8), x)
+    assert aligned.shape == (50, 8) and aligned[:, :2].all() and not aligned[:, 2:].any()
+    assert not project(pca.fit_pca(lambda: iter([x * 0 + 3]), 8), x).any()
+
+
+@pytest.mark.parametrize(("over", "tokens"), [("tokens", 4), ("items", 1)])
+def test_only_training_items_shape_it(over, tokens):
+    train = [replace(item, split="train") for item in images(20)]
+
+    def aligned(test_source):
+        items = [*train, replace(images(1, 50)[0], source=test_source)]
+        raw = extract_items(Strips(), items, ["strips"], 4, Settings())["strips"]
+        return pca.align(raw, items, Alignment(12, over, 4), "cpu")
+
+    one, other = aligned(Noise(70)), aligned(Noise(71))
+    assert (one.tokens, one.width, one.aligned) == (tokens, 12, True)
+    np.testing.assert_array_equal(one.read(one.ids[:20]), other.read(one.ids[:20]))
+    assert not np.allclose(one.read(["00050"]), other.read(["00050"]))
