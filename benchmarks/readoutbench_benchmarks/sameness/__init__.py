@@ -57,11 +57,11 @@ class Sameness:
         ganis_kievit.fetch()
 
     def estimate(self, settings: Settings) -> dict[str, float]:
-        """Rough costs, on two cores, of the views that every model sees and of the search."""
+        """Rough costs, on two cores, of the search and the stimuli. Views are rendered while encoding."""
         from readoutbench_benchmarks.sameness import ganis_kievit
 
         costs = {
-            "seconds": 2.0 if settings.size == "tiny" else 50.0,
+            "seconds": 2.0 if settings.size == "tiny" else 30.0,
             "disk_bytes": 0.0,
             "download_bytes": 0.0,
         }
@@ -71,7 +71,6 @@ class Sameness:
             costs["seconds"] += 10
         elif (dataset := self.load(settings)).has_scene:
             costs["disk_bytes"] = 12e3 * len(dataset.table)
-            costs["seconds"] += 0.03 * len(dataset.table)
         return costs
 
     def items(self, dataset: Dataset, rep: Any, settings: Settings) -> Sequence[Item]:

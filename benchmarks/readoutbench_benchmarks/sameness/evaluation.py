@@ -115,18 +115,14 @@ def _network_details(vectors: Vectors, timer: Timer, same: pd.DataFrame) -> dict
     }
 
 
-def _details(items: pd.DataFrame, vectors: Vectors) -> dict[str, Any]:
+def _details(items: pd.DataFrame, vectors: Vectors, responses: pd.DataFrame | None) -> dict[str, Any]:
     same = items[items["label"]]
     pictures = same.melt("group", ["left", "right"]).drop_duplicates("value").sort_values("value")
     return {
         "rt_distance_r": scores.correlate(scores.against("distance"), items).model_dump(),
         "zero_distance": int((items["distance"] == 0).sum()),
         "no_crossing": int((~items["crossed"]).sum()),
-        "ms_per_degree": {
-            name: scores.slopes(items, column)
-            for name, column in (("model", "prediction"), ("human", "human"))
-            if column in items
-        },
+        "ms_per_degree": scores.slopes(items, responses),
         **scores.object_distances(vectors[pictures["value"]], pictures["group"].to_numpy(str)),
     }
 
@@ -174,10 +170,9 @@ def evaluate(
     ).sort_index()
     vectors = _vectors(dataset, features[layer])
 
-    metrics = scores.metrics(items)
-    details = _details(items, vectors) | _network_details(
-        vectors, timers[layer], tested[layer].query("label")
-    )
+    metrics, responses = scores.metrics(items), dataset.extras.get("responses")
+    details = _details(items, vectors, responses)
+    details |= _network_details(vectors, timers[layer], tested[layer].query("label"))
     details["angle_r_by_layer"] = {
         name: {
             str(axis): scores.correlate(scores.against("angle"), some).value
@@ -203,7 +198,7 @@ def evaluate(
         items=kept.astype(object).where(kept.notna(), None).to_dict("list"),
         by_scenario=_by_axis(items),
         baselines=scores.baselines(items),
-        ceilings=scores.ceilings(items, dataset.extras.get("responses")),
+        ceilings=scores.ceilings(items, responses),
         layer=layer,
         layers={name: scores.metrics(table) for name, table in tested.items()},
         search=search,

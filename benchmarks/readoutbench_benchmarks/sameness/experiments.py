@@ -17,7 +17,7 @@ PAIR_COLUMNS = ["id", "left", "right", "angle", "same", "group", "axis"]
 def pairs_and_responses(trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """From rows of `PAIR_COLUMNS` and, where known, `rt_ms`, `correct`, `participant` and `trial`.
 
-    A pair's `human` is its mean time on its `human_n` correct trials, and its `trial` their mean position.
+    A pair's `human` is its mean time on correct trials, and its `trial` their mean position.
     """
     # Sorted, so that not even the rounding of a mean depends on the order of rows.
     trials = trials.sort_values(list(trials.columns.intersection(["id", "rt_ms", "trial", "participant"])))
@@ -30,7 +30,6 @@ def pairs_and_responses(trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
     for column, name in (("rt_ms", "human"), ("trial", "trial")):
         if column in timed:
             pairs[name] = pairs["id"].map(timed[column].astype(float).groupby(timed["id"]).mean())
-    pairs["human_n"] = pairs["id"].map(timed["id"].value_counts()).fillna(0)
     if "participant" not in timed:
         return {"pairs": pairs}
     return {"pairs": pairs, "responses": timed[["id", "participant", "rt_ms"]].reset_index(drop=True)}

@@ -104,16 +104,24 @@ def ceilings(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, E
     return {name: reliability(statistic) for name, statistic in human_statistics(items).items()}
 
 
-def slopes(items: pd.DataFrame, column: str) -> dict[str, float]:
-    """Milliseconds for each degree, on same and on mirror pairs: the line through each angle's mean trial."""
-    trials = items["human_n"] if column == "human" else 1
-    known = items.assign(trials=trials, total=items[column] * trials).dropna(subset=column)
-    found = {}
-    for same, some in known.groupby("label"):
-        if len(sums := some.groupby("angle")[["total", "trials"]].sum()) > 1:
-            slope = np.polyfit(sums.index, sums["total"] / sums["trials"], 1)[0]
-            found["same" if same else "mirror"] = round(float(slope), 4)
-    return found
+def slopes(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, dict[str, float]]:
+    """Milliseconds for each degree, on same and on mirror pairs: the line through the mean at each angle.
+
+    Given single trials, every participant counts equally at every angle.
+    """
+    times = {"model": items.set_index(["label", "angle"])["prediction"]}
+    if responses is not None:
+        times["human"] = responses.merge(items).groupby(["label", "angle", "participant"])["rt_ms"].mean()
+    elif "human" in items:
+        times["human"] = items.set_index(["label", "angle"])["human"].dropna()
+    return {
+        whose: {
+            "same" if same else "mirror": round(float(np.polyfit(means.index, means, 1)[0]), 4)
+            for same, some in values.groupby("label")
+            if len(means := some.groupby("angle").mean()) > 1
+        }
+        for whose, values in times.items()
+    }
 
 
 def object_distances(vectors: np.ndarray, objects: np.ndarray) -> dict[str, Any]:

@@ -109,13 +109,15 @@ def test_the_real_data_give_the_published_items_ceiling_and_slopes(real_data):
     expected = pd.read_csv(real_data / "ganis-kievit/expected/items.csv")
     pairs = dataset.extras["pairs"].set_index("id").loc[expected["image"].str.removesuffix(".jpg")]
     np.testing.assert_allclose(
-        pairs[["group", "angle", "trial", "human_n", "human"]].astype(float),
-        expected[["shape", "angle", "trial", "n_correct_rt", "mean_rt_ms"]],
+        pairs[["group", "angle", "trial", "human"]].astype(float),
+        expected[["shape", "angle", "trial", "mean_rt_ms"]],
         atol=1e-4,
     )
     assert dataset.ranked and (~pairs["same"]).tolist() == expected["mirror"].astype(bool).tolist()
-    trials = dataset.extras["responses"].join(pairs, on="id").query("same")
-    assert trials.groupby("angle")["rt_ms"].mean().to_dict() == pytest.approx(figures.PUBLISHED_RT, abs=0.5)
+    trials = dataset.extras["responses"].join(pairs, on="id")
+    assert trials["id"].value_counts()[pairs.index].tolist() == expected["n_correct_rt"].tolist()
+    means = trials.query("same").pivot_table("rt_ms", "participant", "angle").mean()
+    assert means.to_dict() == pytest.approx(figures.PUBLISHED_RT, abs=0.5)
 
     [result] = readoutbench.run("pixels", "sameness", "linear", out=None, data="ganis-kievit")
     ceilings = {name: one.value for name, one in result.ceilings.items()}

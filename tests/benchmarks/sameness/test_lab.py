@@ -21,9 +21,7 @@ def test_single_trials_and_item_means_give_the_same_pairs(tmp_path):
     keys = ["left", "right", "angle", "same", "object"]
     means = trials[trials["correct"]].groupby(keys, as_index=False)[["rt_ms", "trial"]].mean()
     averaged = load(tmp_path, means)
-    pd.testing.assert_frame_equal(
-        *(one.extras["pairs"].drop(columns="human_n") for one in (single, averaged))
-    )
+    pd.testing.assert_frame_equal(*(one.extras["pairs"] for one in (single, averaged)))
     assert single.extras["pairs"]["human"].max() < 3000 and "responses" not in averaged.extras
     assert single.name == tmp_path.name and single.version != averaged.version
 
@@ -92,7 +90,7 @@ def test_training_views_are_framed_and_lit_like_the_pictures(tmp_path, backgroun
     )
     assert training.conditions["grey"] and training.ids("validation") and ours.background == background
     assert ours.fill == pytest.approx(theirs.fill, abs=0.08)
-    assert ours.foreground == pytest.approx(theirs.foreground, abs=12)
+    assert ours.foreground == pytest.approx(theirs.foreground, rel=0.1)  # highlights clip
 
 
 def test_a_framing_by_hand():
