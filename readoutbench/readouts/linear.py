@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from readoutbench.readouts.logistic_problems import Design, Problems
 from readoutbench.readouts.logistic_solver import Converged, ScikitLearnDefaults, solve
 
 PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10)
-FOLD_TOLERANCE = 1e-3
-FINAL_TOLERANCE = 1e-4
+TOLERANCE = 1e-5
+FOLD_TOLERANCE = 1e-3  # where passes are costly, and only the signs of logits are needed
 BLOCK_NUMBERS = 2**18
 # Problems are solved in groups of about this many weights, which bounds the solver's memory.
 WEIGHTS_AT_ONCE = 2**22
+# With this many times more columns than rows, one Gram matrix for each fold costs less than many passes.
+WIDE = 6
+COLUMNS_AT_ONCE = 4096
 
 
 def _blocks(count: int, width: int) -> Iterator[slice]:
@@ -70,6 +73,98 @@ def _moments(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return origin + mean, np.where(variance > 1e-12 * square, variance, np.inf) ** -0.5
 
 
+@dataclass(frozen=True)
+class _Fits:
+    """One row for each fold, and a last one for the final fit."""
+
+    x: np.ndarray
+    sign: np.ndarray  # (n,): 1 or -1
+    weights: np.ndarray  # (fits, n): zero outside the training rows
+    means: np.ndarray  # (fits, d)
+    gains: np.ndarray  # (fits, d)
+    penalties: np.ndarray
+    device: str
+
+
+class _InColumns:
+    """Solves for one weight a column, with every fold and penalty sharing each pass over the features."""
+
+    def __init__(self, fits: _Fits, converge: bool) -> None:
+        self.fits, self.converge = fits, converge
+        mean, gain = fits.means[-1], fits.gains[-1]
+        z = allocate(fits.x.shape)
+        for rows in _blocks(*z.shape):
+            z[rows] = (fits.x[rows] - mean) * gain
+        means = ((fits.means - mean) * gain).astype(np.float32)
+        gains = (fits.gains / np.where(gain > 0, gain, np.inf)).astype(np.float32)
+        self.folds = Problems(Design(z, fits.device), fits.sign, fits.weights, means, gains)
+        self.starts = np.zeros((len(fits.penalties), z.shape[1] + 1), np.float32)
+
+    def _problems(self, which: np.ndarray, fold: np.ndarray) -> Problems:
+        return replace(self.folds[fold], cost=self.fits.penalties[which, None] * self.fits.weights[fold])
+
+    def fold_logits(self) -> np.ndarray:
+        """(penalties, folds, n)."""
+        logits = np.empty((len(self.starts), len(self.fits.weights) - 1, len(self.fits.x)))
+        pairs = np.indices(logits.shape[:2]).reshape(2, -1)
+        method = Converged(FOLD_TOLERANCE) if self.converge else ScikitLearnDefaults()
+        group = max(1, WEIGHTS_AT_ONCE // self.starts.shape[1])
+        for first in range(0, pairs.shape[1], group):
+            which, fold = pairs[:, first : first + group]
+            solutions, logits[which, fold] = solve(self._problems(which, fold), method)
+            for one, solution in zip(which, solutions, strict=True):
+                self.starts[one] += solution / logits.shape[1]
+        return logits
+
+    def refit(self, which: int) -> tuple[np.ndarray, float]:
+        """(d,) weights of the standardised features, and the intercept."""
+        problem = self._problems(np.array([which]), np.array([-1]))
+        if self.converge:
+            [solution], _ = solve(problem, Converged(TOLERANCE), self.starts[[which]])
+        else:
+            [solution], _ = solve(problem, ScikitLearnDefaults())
+        return solution[:-1], float(solution[-1])
+
+
+class _InRows:
+    """Solves in the span of the training rows, where the minimum lies. Each fold reads the features once."""
+
+    def __init__(self, fits: _Fits) -> None:
+        self.fits = fits
+
+    def _standardised(self, fold: int) -> Iterator[np.ndarray]:
+        x, mean, gain = self.fits.x, self.fits.means[fold], self.fits.gains[fold]
+        for start in range(0, x.shape[1], COLUMNS_AT_ONCE):
+            columns = slice(start, start + COLUMNS_AT_ONCE)
+            block = x[:, columns] - mean[columns]
+            yield np.multiply(block, gain[columns], out=block)
+
+    def _problems(self, fold: int, penalties: np.ndarray) -> tuple[Problems, np.ndarray]:
+        """The problems on an orthonormal basis of the span, and (n, rank): that basis as sums of rows."""
+        train = np.flatnonzero(self.fits.weights[fold])
+        gram = sum((block @ block.T for block in self._standardised(fold)), np.zeros(1))
+        spread, rotation = np.linalg.eigh(gram[np.ix_(train, train)])
+        kept = spread >= 1e-12 * spread[-1]
+        basis = np.zeros((len(gram), kept.sum()))
+        basis[train] = rotation[:, kept] / np.sqrt(spread[kept] + 1e-30)
+        design = Design((gram @ basis).astype(np.float32), self.fits.device)
+        ones = np.ones((len(penalties), basis.shape[1]), np.float32)
+        cost = np.outer(penalties, self.fits.weights[fold])
+        return Problems(design, self.fits.sign, cost, 0 * ones, ones), basis
+
+    def fold_logits(self) -> np.ndarray:
+        """(penalties, folds, n)."""
+        folds = (self._problems(fold, self.fits.penalties)[0] for fold in range(len(self.fits.weights) - 1))
+        return np.stack([solve(problems, Converged(TOLERANCE))[1] for problems in folds], axis=1)
+
+    def refit(self, which: int) -> tuple[np.ndarray, float]:
+        """(d,) weights of the standardised features, and the intercept."""
+        problem, basis = self._problems(-1, self.fits.penalties[[which]])
+        [solution], _ = solve(problem, Converged(TOLERANCE))
+        shares = basis @ solution[:-1]
+        return np.concatenate([shares @ block for block in self._standardised(-1)]), float(solution[-1])
+
+
 def fit_logistic(
     x: np.ndarray,
     y: np.ndarray,
@@ -102,35 +197,16 @@ def fit_logistic(
             "Give it more stimuli of each label."
         )
     means, gains = _moments(x, counts / counts.sum(axis=1, keepdims=True))
-    mean, gain = means[-1], gains[-1]
-    z = allocate(x.shape)
-    for rows in _blocks(*x.shape):
-        z[rows] = (x[rows] - mean) * gain
-    design = Design(z, device)
-    means = ((means - mean) * gain).astype(np.float32)
-    gains = np.divide(gains, gain, out=np.zeros_like(gains), where=gain > 0).astype(np.float32)
+    fits = _Fits(x, np.where(y, 1.0, -1.0), costs, means, gains, np.asarray(penalties, float), device)
+    # scikit-learn's stopping rule looks at single columns, so repeating it needs them.
+    space = _InRows(fits) if converge and x.shape[1] > WIDE * len(x) else _InColumns(fits, converge)
 
-    def problems(pairs: Sequence[tuple[int, int]]) -> Problems:
-        which, fold = np.transpose(pairs)
-        cost = np.asarray(penalties)[which, None] * costs[fold]
-        return Problems(design, np.where(y, 1.0, -1.0), cost, means[fold], gains[fold])
-
-    pairs = list(np.ndindex(len(penalties), len(folds)))
-    accuracy = np.zeros((len(penalties), len(folds)))
-    starts = np.zeros((len(penalties), x.shape[1] + 1), np.float32)
-    group = max(1, WEIGHTS_AT_ONCE // x.shape[1])
-    for first in range(0, len(pairs), group):
-        chosen = pairs[first : first + group]
-        solved = solve(problems(chosen), Converged(FOLD_TOLERANCE) if converge else ScikitLearnDefaults())
-        for (which, fold), solution, logits in zip(chosen, *solved, strict=True):
-            test = folds[fold][1]
-            accuracy[which, fold] = np.average((logits[test] > 0) == y[test], weights=weights[test])
-            starts[which] += solution / len(folds)
-    scores = accuracy.mean(axis=1).tolist() if folds else []
+    scores = []
+    for logits in space.fold_logits() if folds else ():
+        right = (logits > 0) == y
+        accuracies = [np.average(right[n, test], weights=weights[test]) for n, (_, test) in enumerate(folds)]
+        scores.append(float(np.mean(accuracies)))
     best = int(np.argmax(scores)) if folds else 0
-    if converge:
-        [solution], _ = solve(problems([(best, -1)]), Converged(FINAL_TOLERANCE), starts[[best]])
-    else:
-        [solution], _ = solve(problems([(best, -1)]), ScikitLearnDefaults())
+    standardised, intercept = space.refit(best)
     by_c = dict(zip(map(float, penalties), scores, strict=False))
-    return Logistic(float(penalties[best]), by_c, mean, solution[:-1] * gain, float(solution[-1]))
+    return Logistic(float(penalties[best]), by_c, means[-1].copy(), standardised * gains[-1], intercept)

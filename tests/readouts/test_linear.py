@@ -14,6 +14,9 @@ from readoutbench.readouts import linear
 from readoutbench.readouts.linear import PENALTIES, fit_logistic
 from readoutbench.readouts.logistic_problems import Design
 
+# The reference is asked for more precision than its line search can always give.
+pytestmark = pytest.mark.filterwarnings("ignore:.*line search")
+
 
 def problem(rows, width):
     x, y = features(rows + 200, width)
@@ -30,7 +33,7 @@ def exact(**options):
 
 
 @pytest.mark.parametrize("converge", [True, False])
-@pytest.mark.parametrize("shape", [(300, 20), (150, 300), (90, 1200)])
+@pytest.mark.parametrize("shape", [(300, 20), (210, 1100), (45, 4200)])
 def test_it_matches_the_grid_search(shape, converge):
     x, y, folds, new = problem(*shape)
     search = GridSearchCV(exact() if converge else pipeline(), {"logisticregression__C": PENALTIES}, cv=folds)
@@ -60,8 +63,9 @@ def test_one_weighted_fit_matches_scikit_learn(rows, width, c, seed):
     assert ours.probability(x) == pytest.approx(reference.predict_proba(x.astype(float))[:, 1], abs=1e-3)
 
 
-def test_folds_are_weighted_and_standardised_on_their_own_rows():
-    x, y, folds, _ = problem(120, 30)
+@pytest.mark.parametrize("width", [30, 800])
+def test_folds_are_weighted_and_standardised_on_their_own_rows(width):
+    x, y, folds, _ = problem(120, width)
     x[:, 0], x[:, 1] = 7.1, 0
     x[folds[0][1], 1] = 50 * y[folds[0][1]]  # constant in the first fold's training rows
     x[folds[1][1], 2:9] *= 1000
