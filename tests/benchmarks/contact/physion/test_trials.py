@@ -153,3 +153,4 @@ def test_trials_run_end_to_end(tmp_path, release):
     for result in readoutbench.run(["pointcloud", "pixels"], "contact", "linear", None, data=copy):
         assert result.metrics["accuracy"].value == 1
         assert result.conditions["cued"] is True
+    assert readoutbench.search("contact", data=copy).solved
