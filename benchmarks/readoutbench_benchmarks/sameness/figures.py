@@ -102,7 +102,7 @@ def _figure_s3(result: Result, figure: Figure) -> None:
     for distance, output in zip(traces["distances"], traces["outputs"], strict=True):
         b.plot(traces["seconds"] * np.arange(1, len(output) + 1), output, label=f"distance {distance:.2f}")
     b.axhline(BOUND, color="black")
-    b.set(title="B. Output", xlabel="Time (s)", ylabel="Evidence for sameness", ylim=(-0.05, 1.1))
+    b.set(title="B. Output", xlabel="Time (s)", ylabel="Evidence for sameness")
     b.legend()
     _against_distance(c, pd.DataFrame(result.items))
     c.set(title="C. RT by distance, all test pairs")
