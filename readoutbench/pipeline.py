@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from readoutbench.progress import say
 from readoutbench.record import command, make_result, rep_name
 from readoutbench.registry import find_task
 from readoutbench.results import Result, load_result
-from readoutbench.settings import Settings, several
+from readoutbench.settings import Settings
 from readoutbench.stimuli import Dataset
+from readoutbench.sweeps import plan
 
 
 def run(
@@ -30,12 +30,8 @@ def run(
 
     `rep` is what `--rep` takes, or a live object, or a list of them. Other keywords are `Settings` fields.
     """
-    seeds = several(settings.pop("seed", 0))
-    return [
-        result
-        for one_task, one_rep, seed in product(several(task), several(rep), seeds)
-        for result in run_one(one_rep, one_task, several(readout), Settings.of(seed=seed, **settings), out)
-    ]
+    jobs = plan(None, rep, task, readout, **settings)
+    return [result for job in jobs for result in run_one(job.rep, job.task, job.readouts, job.settings, out)]
 
 
 def run_one(

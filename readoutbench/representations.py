@@ -58,4 +58,6 @@ def identity(rep: Any) -> str:
 
 
 def provenance(rep: Any) -> dict[str, Any]:
-    return {"weights": "not stated", **(rep.provenance() if hasattr(rep, "provenance") else {})}
+    """What the model says of its weights. One that says nothing is told from others by its fingerprint."""
+    stated = rep.provenance() if hasattr(rep, "provenance") else {"fingerprint": identity(rep)[:12]}
+    return {"weights": "not stated", **stated}

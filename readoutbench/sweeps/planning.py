@@ -73,6 +73,8 @@ def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Pa
         if key not in lists:
             fix = f'set {key} = "NAME"' if folder else f"give --{key}"
             raise UserError(f"No {words} is named; {fix}. `readoutbench list {key}s` shows the names.")
+    if any(lists.get("humans", ())) and len(set(lists["task"])) > 1:
+        raise UserError("People's answers belong to one question; give --humans with one task at a time.")
     together = {key: tuple(dict.fromkeys(lists.pop(key, ()))) for key in TOGETHER}
     keys = sorted(lists, key=lambda key: (key != "rep", key != "task", key == "seed"))
     _within_limit(prod(map(len, lists.values())))

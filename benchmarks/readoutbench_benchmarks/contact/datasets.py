@@ -35,7 +35,7 @@ def _find(settings: Settings, videos: bool) -> Dataset:
         raise unknown("dataset or folder", name, Detection.datasets)
     if version := physion.recognise(folder):
         return physion.load(version, settings, videos)
-    return lab.load(folder, settings)
+    return lab.load(folder, settings, videos)
 
 
 def with_validation(table: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def load(settings: Settings, predicting: bool, videos: bool = True) -> Dataset:
     if settings.humans:
         from . import humans
 
-        humans.validate(dataset, settings)
+        humans.validate(dataset, settings, predicting)
     if not videos:
         return dataset
     if predicting and (unset := table["cutoff_frame"].isna()).any():

@@ -29,16 +29,10 @@ def _is_official(path: Path) -> bool:
 
 
 def _folder(path: Path, predicting: bool) -> Path | None:
-    """The folder that holds both files of the task, given one of them, that folder, or the one above."""
-    if path.is_dir():
-        places = [path / MODES[predicting], path, path / MODES[not predicting]]
-        folder = next(
-            (place for place in places if any((place / name).is_file() for name in FILES.values())), None
-        )
-    else:
-        folder = path.parent if _is_official(path) else None
-    if folder is None:
+    """The folder that holds both files of the task, given one of them."""
+    if not _is_official(path):
         return None
+    folder = path.parent
     if folder.resolve().name == MODES[not predicting]:
         task = "contact" if predicting else "contact-prediction"
         raise UserError(f"{folder} holds features of the other task's frames; score them with --task {task}.")
@@ -46,7 +40,7 @@ def _folder(path: Path, predicting: bool) -> Path | None:
         raise UserError(
             f"{folder} lacks the official evaluator's {some(absent)}; keep its two files together."
         )
-    if path.is_file() and path.name not in FILES.values():
+    if path.name not in FILES.values():
         raise UserError(
             f"{path} has been renamed; keep each run's {some(FILES.values())} in a folder of its own."
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from readoutbench.errors import UserError
 from readoutbench.protocols import Alignment
 
 if TYPE_CHECKING:
@@ -62,7 +63,10 @@ class Detection:
     def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:
         from . import official
 
-        return official.read_features(path, dataset, self.predicting)
+        converted = official.read_features(path, dataset, self.predicting)
+        if converted and settings.protocol != "official":
+            raise UserError(f"{path} holds the official evaluator's frames; add --protocol official.")
+        return converted
 
     def search(self, dataset: Dataset, settings: Settings) -> Search:
         from . import search
