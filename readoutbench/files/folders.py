@@ -5,12 +5,11 @@ from __future__ import annotations
 import filecmp
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from readoutbench.cache import DRAFT
+from readoutbench.cache import DRAFT, cache_root, digest, locked
 from readoutbench.errors import UserError
 
 
@@ -73,12 +72,17 @@ def drafted_folder(folder: Path) -> Iterator[Path]:
 
     A new folder appears in one step. Nothing is added to an old one if any of its files would change.
     """
-    # An existing folder may be a mount point, or the only writable place.
-    draft = (folder if folder.is_dir() else folder.parent) / f"{DRAFT}{uuid.uuid4().hex}"
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        for source, target in list(_moves(draft, folder)):
-            source.rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    # One name for each cache, whose lock guards it, so that a run clears what a killed one left.
+    key = digest(str(folder.resolve()), str(cache_root()))
+    with locked(key):
+        # An existing folder may be a mount point, or the only writable place.
+        draft = (folder if folder.is_dir() else folder.parent) / f"{DRAFT}{key}"
+        for stale in (folder, folder.parent):
+            shutil.rmtree(stale / draft.name, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            for source, target in list(_moves(draft, folder)):
+                source.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)

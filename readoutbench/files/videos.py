@@ -21,6 +21,7 @@ from readoutbench.files.images import FileSource
 if TYPE_CHECKING:
     from av import VideoFrame
     from av.container import InputContainer
+    from av.stream import Stream
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
 MAX_FRAMES = 500_000
@@ -99,7 +100,8 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     stream = container.streams.video[0]
     if stream.frames > MAX_FRAMES:
         raise _too_long(path)
-    stamps, keys, ends = [], [], {}
+    stamps, keys = [], []
+    ends: dict[Stream, int] = {}
     for packet in container.demux():
         if not packet.size or packet.pts is None:
             continue

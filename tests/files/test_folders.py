@@ -1,7 +1,7 @@
 import pytest
 
 from readoutbench.errors import UserError
-from readoutbench.files.folders import find_files
+from readoutbench.files.folders import drafted_folder, find_files
 
 
 def test_files_are_found_at_any_depth_without_litter(tmp_path):
@@ -13,3 +13,13 @@ def test_files_are_found_at_any_depth_without_litter(tmp_path):
     assert find_files(tmp_path, [".png"]) == [tmp_path / name for name in wanted]
     with pytest.raises(UserError, match="absent"):
         find_files(tmp_path / "absent", [".png"])
+
+
+def test_what_a_killed_run_left_is_cleared(tmp_path):
+    with pytest.raises(KeyboardInterrupt), drafted_folder(tmp_path / "out") as draft:
+        raise KeyboardInterrupt
+    draft.mkdir()
+    (draft / "half").touch()
+    with drafted_folder(tmp_path / "out") as draft:
+        (draft / "whole").touch()
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "out", tmp_path / "out" / "whole"]
