@@ -20,6 +20,7 @@ from readoutbench.features.extraction import extract_items
 from readoutbench.features.store import FeatureFile
 from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
+from readoutbench.files.spreadsheets import inert
 from readoutbench.files.videos import VIDEO_SUFFIXES, VideoSource
 from readoutbench.pairing import check_protocol, pair
 from readoutbench.prefetch import prefetch
@@ -33,8 +34,6 @@ from readoutbench.stimuli import Item
 SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
 SNIPPET_SECONDS = 0.15
 FRAMES_A_READ = 32
-# What a spreadsheet would take for a formula, a number or a date, and what already starts with the guard.
-NOT_TEXT = re.compile(r"[\s=+\-@']|[\d.][\d.,:/eE+%\- ]*$")
 
 
 def _named_files(paths: Sequence[str | Path]) -> dict[str, Path]:
@@ -163,7 +162,7 @@ def _write_items(folder: Path, items: Sequence[Item], side: int | None) -> None:
         table = csv.writer(stream, quoting=csv.QUOTE_ALL)
         table.writerow(["id", "split", "stimulus", "files", "times"])
         for item in items:
-            texts = ["'" * bool(NOT_TEXT.match(text)) + text for text in (item.id, item.split, item.stimulus)]
+            texts = [inert(text) for text in (item.id, item.split, item.stimulus)]
             files = " ".join(name(item.stimulus, frame) for frame in item.frames)
             table.writerow([*texts, files, " ".join(map(str, item.times))])
 

@@ -47,6 +47,7 @@ def show(**arguments: Any) -> None:
 @click.argument("name")
 @WHOSE
 @options.settings("size", "renderer", "data_option", "protocol")
+@click.option("--side", type=int, help="Draw generated stimuli as for a model of this many pixels.")
 @click.option("--out", default="export", show_default=True, metavar="DIR")
 def export(**arguments: Any) -> None:
     """Write a task's items as ordinary files, with their ids."""

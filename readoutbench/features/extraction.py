@@ -16,6 +16,7 @@ from readoutbench.representations import identity, provenance
 from readoutbench.settings import Settings
 from readoutbench.stimuli import Item, items_digest
 
+SHAPING_MODULES = ("features.encoding", "features.store", "files.images", "files.videos")
 SHARD_FRAMES = {"images": 512, "clips": 256, "scenes": 2048}
 
 
@@ -36,7 +37,7 @@ def feature_paths(
     rep: Any, items: Sequence[Item], layers: Sequence[str], grid: int, settings: Settings
 ) -> dict[str, Path]:
     """Where each layer's raw features are, or will be, in the cache."""
-    code = code_digest("readoutbench.features.encoding", "readoutbench.features.store")
+    code = code_digest(*(f"readoutbench.{module}" for module in SHAPING_MODULES))
     key = digest(identity(rep), items_digest(items), grid, settings.precision, code)
     return {layer: cache_root() / "features" / f"{key}-{digest(layer)[:8]}.h5" for layer in layers}
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from readoutbench.files.spreadsheets import inert
 from readoutbench.leaderboard.rows import Row
 from readoutbench.leaderboard.tables import Table, label
 from readoutbench.results import Estimate
@@ -123,12 +124,6 @@ def _model(row: Row) -> dict[str, Any]:
     }
 
 
-def _inert(value: Any) -> Any:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
-
-
 def _flat(scores: Mapping[str, Estimate]) -> dict[str, float | None]:
     return {
         name + suffix: value
@@ -151,8 +146,8 @@ def as_csv(tables: list[Table]) -> str:
     columns = list(dict.fromkeys(name for line in lines for name in line))
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(line.get(name)) for name in columns] for line in lines)
+    writer.writerow(map(inert, columns))
+    writer.writerows([inert(line.get(name)) for name in columns] for line in lines)
     return out.getvalue()
 
 

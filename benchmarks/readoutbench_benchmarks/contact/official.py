@@ -103,7 +103,7 @@ def fit(features: FeatureFile, ids: Sequence[str], labels: np.ndarray) -> Logist
             f"and there are {labels.sum()} with contact and {(~labels).sum()} without; add training videos."
         )
     folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=FOLD_SEED).split(labels, labels))
-    return fit_logistic(_flat(features, ids), labels, folds, PENALTIES)
+    return fit_logistic(_flat(features, ids), labels, folds, PENALTIES, converge=False)
 
 
 def evaluate(

@@ -92,7 +92,7 @@ def grid_search(x, y):
 def test_the_same_c_and_predictions_as_the_grid_search(tmp_path, seed):
     x, y, x_test, y_test = evaluator_files(tmp_path / "ocd", 150, 50, seed)
     dataset = dataset_of(150, 50)
-    features = FeatureFile(official.read_features(tmp_path, dataset, False))
+    features = FeatureFile(official.read_features(tmp_path / "ocd/test_features.hdf5", dataset, False))
     ours = official.evaluate(dataset, {"features": features}, Settings(), False)
     theirs, half = grid_search(x, y), x_test.astype(np.float16)
     assert ours.readout.c == theirs.best_params_["logisticregression__C"]
