@@ -33,9 +33,8 @@ def main() -> None:
     parts = parser.parse_args().parts or BESIDE_PEERS + ALONE
     if unknown := set(parts) - {*BESIDE_PEERS, *ALONE}:
         parser.error(f"unknown part: {', '.join(unknown)}")
-    print(
-        f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, torch {package_version('torch')}"
-    )
+    versions = f"Python {platform.python_version()}, torch {package_version('torch')}"
+    print(f"{cores()} cores, {platform.machine()}, {versions}")
     for names, header, cells in [
         (BESIDE_PEERS, ["Work", "Peer", "Ours", "Peer's", "Ratio", "Target", "Agreement"], comparison),
         (ALONE, ["Work", "Time", "Peak memory", "Target"], list),
