@@ -59,9 +59,10 @@ class Representation(Protocol):
     - `fingerprint()`: a string that changes with anything that shapes the features. Without it, the object's
       code and state are hashed.
     - `provenance()`: a dictionary for the result, whose `weights` entry says where the weights came from.
+    - `download_bytes()`: what loading its weights would download, for `--dry-run`.
     - `trained(dataset, settings)`: for a model that learns here, the representation with its weights in
       place. It trains only if they are neither given nor cached, and may write pictures into `report`, an
-      optional third argument that is a folder.
+      optional third argument that is a folder. `default_task` names the task that `train` uses.
     """
 
     @property
@@ -83,11 +84,15 @@ class Alignment:
 class Task(Protocol):
     """A question, its datasets and its scores. The module that defines one imports nothing heavy.
 
-    Optional: `protocols = ("default",)`; `fetch(data, settings, agree)` for `data fetch`, where
-    `agree(message)` asks before a large download; `score(predictions, settings)`, an `Evaluation` of a table
-    from elsewhere; `estimate(settings)`, a dictionary of `seconds`, `disk_bytes` and `download_bytes` for the
-    stimuli and the search; `figures(result, folder)`; and `aligns(settings)`, False where a protocol takes
-    raw features.
+    Optional:
+
+    - `protocols = ("default",)`, and `aligns(settings)`, False where a protocol takes raw features.
+    - `stimuli(settings)`: the dataset for `data show`, where `load` would refuse an incomplete one.
+    - `fetch(name, settings, agree)`, for `data fetch`. `agree(message)` asks before a large download.
+    - `score(path, settings)`: the dataset and an `Evaluation`, for a table of predictions from elsewhere.
+    - `read_features(path, dataset, settings)`: a feature file converted from another tool's, or None.
+    - `estimate(settings)`: `seconds`, `disk_bytes` and `download_bytes` for the stimuli and the search.
+    - `figures(result, folder)`: the paths of the figures that it draws there.
     """
 
     @property

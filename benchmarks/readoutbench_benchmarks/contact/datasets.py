@@ -18,7 +18,8 @@ from .tasks import Detection
 VALIDATION_SHARE = 0.15
 
 
-def _find(settings: Settings, videos: bool) -> Dataset:
+def find(settings: Settings, videos: bool = True) -> Dataset:
+    """The dataset as it lies, whether or not a readout could be fitted on it."""
     name = settings.data or "simulated"
     if name == "simulated":
         from . import simulated
@@ -55,7 +56,7 @@ def with_validation(table: pd.DataFrame) -> pd.DataFrame:
 
 def load(settings: Settings, predicting: bool, videos: bool = True) -> Dataset:
     """The dataset, ready for the task. Without `videos`, its test labels are enough."""
-    dataset = _find(settings, videos)
+    dataset = find(settings, videos)
     table = dataset.table
     if not (table["split"] == "test").any():
         raise UserError(f"{dataset.name} has no test videos; mark some with the split `test`.")

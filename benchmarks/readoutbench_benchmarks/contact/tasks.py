@@ -41,6 +41,11 @@ class Detection:
 
         return datasets.load(settings, self.predicting)
 
+    def stimuli(self, settings: Settings) -> Dataset:
+        from . import datasets
+
+        return datasets.find(settings)
+
     def fetch(self, name: str, settings: Settings, agree: Callable[[str], bool]) -> None:
         from . import datasets
 
