@@ -132,7 +132,7 @@ def _notes(items: pd.DataFrame, auc: Estimate, details: Mapping[str, Any], reado
     if auc.value is not None and auc.low is not None and auc.high is not None and auc.low <= 0.5:
         where = "at chance" if auc.high >= 0.5 else "below chance"
         notes.append(
-            f"mirror_auc is {where} ({auc.value:.2f}; 95% interval {auc.low:.2f} to {auc.high:.2f}): there is "
+            f"mirror_auc is {where} ({auc.value:.2f}; interval {auc.low:.2f} to {auc.high:.2f}): there is "
             "no evidence that distance in this representation tells a turned object from its mirror image."
         )
     if count := details["zero_distance"]:
