@@ -74,6 +74,7 @@ class Learned(ABC):
         self._file: Path | None = None
         self._design: dict[str, Any] | None = None
         self._network: torch.nn.Module | None = None
+        self._assessment: Assessment | None = None
 
     @abstractmethod
     def plan(self, data: Dataset | None) -> dict[str, Any]:
@@ -122,7 +123,7 @@ class Learned(ABC):
         if reason := self.refusal(dataset, training=False):
             raise UserError(f"{self.name} cannot run on {dataset.name}: {reason}.")
         ready = object.__new__(type(self))
-        vars(ready).update(vars(self), _network=None)
+        vars(ready).update(vars(self), _network=None, _assessment=None)
         if self.weights and report is None:
             return ready
         data = _without_labels(dataset.for_training())
@@ -132,6 +133,7 @@ class Learned(ABC):
                 ready._file = ready._cached_weights(data, settings)
         if report is not None:
             ready._report(data, settings, Path(report))
+        ready._assessment = None  # its drawing functions cannot be pickled
         return ready
 
     def fingerprint(self) -> str:
@@ -226,8 +228,9 @@ class Learned(ABC):
                 **{"preset": self.preset, "seed": self.seed, "device": course.device},
                 "steps": {stage: curve[-1][0] for stage, curve in course.losses.items()},
             }
-            scores = learning.assess(network, data, course).scores
-            write_weights(draft, network, Header(self.name, self.design, training, scores, course.losses))
+            self._assessment = learning.assess(network, data, course)
+            header = Header(self.name, self.design, training, self._assessment.scores, course.losses)
+            write_weights(draft, network, header)
             course.discard_checkpoints()
 
         return cache.cached_file("weights", f"{stem.name}.safetensors", write)
@@ -240,7 +243,9 @@ class Learned(ABC):
             raise UserError(f"There is no training of {self.name} to report; drop --weights and --untrained.")
         stem = f"{self.name}-{cache.file_digest(self.file)[:8]}"
         pictures = {"loss": loss_curves(header.losses)}
-        if not self.weights:
+        if self._assessment:
+            pictures |= self._assessment.pictures
+        elif not self.weights:
             course = self._course(self.file, settings)
             pictures |= (
                 self._module("learning").assess(self.network().to(course.device), data, course).pictures

@@ -46,7 +46,7 @@ class Network(nn.Module):
         """(N, 64, 64, 3) uint8 to (N, pixels) uint8, grey or colour."""
         pixels = torch.from_numpy(images)
         if self.grey:
-            pixels = sum(pixels[..., n] * share for n, share in enumerate(LUMA)).round().to(torch.uint8)
+            pixels = (pixels * torch.tensor(LUMA)).sum(3).round().to(torch.uint8)
         return pixels.flatten(1)
 
     def scale(self, pixels: torch.Tensor) -> torch.Tensor:

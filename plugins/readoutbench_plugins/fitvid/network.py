@@ -83,7 +83,8 @@ class Network(nn.Module):
         The latent variable is the prior's mean, so nothing is random.
         """
         memory: Memory = {}
-        codes, states, frames = [], [], []
+        states: list[Tensor] = []
+        codes, frames = [], []
         for moment in range(clips.shape[1] + imagined):
             if moment < clips.shape[1]:
                 frame = clips[:, moment]

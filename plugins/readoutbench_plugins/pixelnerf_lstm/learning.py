@@ -57,8 +57,9 @@ def _learn_views(network: Network, data: Dataset, course: Course) -> None:
     def loss(rng: np.random.Generator) -> Tensor:
         jobs, truth = [], []
         for views in (scenes[n] for n in rng.integers(len(scenes), size=count)):
-            given = rng.integers(3)
-            wanted = rng.integers(3) if given == 0 else rng.choice([0, given], p=[2 / 3, 1 / 3])
+            given = int(rng.integers(3))
+            # The two side views are too far apart to draw one from the other.
+            wanted = int(rng.choice([0, 0, given] if given else [0, 1, 2]))
             image = views.images[wanted].reshape(-1, 3) / 255
             # Objects are small, so half of the rays go where the colour is unusual.
             odd = np.abs(image - np.median(image, 0)).sum(1) + 1e-6
@@ -68,7 +69,7 @@ def _learn_views(network: Network, data: Dataset, course: Course) -> None:
         return sum(mse_loss(one, one.new_tensor(np.stack(truth))) for one in _colours(network, jobs, rng))
 
     rate = 3e-3 if course.preset == "small" else 1e-4
-    stage = Stage("radiance field", course.amount(25, 1500, 400_000), rate)
+    stage = Stage("radiance field", course.amount(25, 1000, 400_000), rate)
     course.fit(nn.ModuleList([network.encoder, network.field]), loss, stage)
 
 
@@ -88,12 +89,12 @@ def learn(network: Network, data: Dataset, course: Course) -> None:
         return mse_loss(dynamics(windows[:, :-1]), windows[:, 1:]) / dynamics.unit**2
 
     rate = 1e-3 if course.preset == "small" else 1e-4
-    course.fit(dynamics, loss, Stage("LSTM", course.amount(15, 600, 50_000), rate))
+    course.fit(dynamics, loss, Stage("LSTM", course.amount(15, 450, 50_000), rate))
 
 
 @torch.no_grad()
 def assess(network: Network, data: Dataset, course: Course) -> Assessment:
-    scenes = _views(network, data, "validation", course.amount(2, 35, 140))
+    scenes = _views(network, data, "validation", course.amount(2, 28, 140))
     mean = np.mean(
         [views.images for views in _views(network, data, "train", course.amount(2, 100, 500))], (0, 1)
     )

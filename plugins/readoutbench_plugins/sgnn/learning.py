@@ -53,13 +53,13 @@ def learn(network: Network, data: Dataset, course: Course) -> None:
 
     def loss(rng: np.random.Generator) -> Tensor:
         chosen = rng.choice(len(moments), count, p=chances)
-        graph, positions = join([_run(*moments[n], 3) for n in chosen], network.device)
+        graph, positions = join([_run(*moments[int(n)], 3) for n in chosen], network.device)
         before, after = positions.diff(dim=0) / network.frame_step
         errors = (network(graph, positions[1], before)[0] - after).square().sum(1)
         return graph.per_object((errors + SMALL_ERROR**2).sqrt()).mean()
 
     rate = 2e-3 if course.preset == "small" else 1e-4
-    course.fit(network, loss, Stage("particle simulator", course.amount(30, 2000, 500_000), rate, clip=0.2))
+    course.fit(network, loss, Stage("particle simulator", course.amount(30, 1600, 500_000), rate, clip=0.2))
 
 
 def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -> Callable[[Figure], None]:
