@@ -1,0 +1,81 @@
+"""The manual's commands and examples. Those that take minutes or need downloads are parsed, not run."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import readoutbench
+from readoutbench_cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def commands(text):
+    lines = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
+    return [words[words.index("readoutbench") + 1 :] for words in lines if "readoutbench" in words]
+
+
+def run(words):
+    done = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert done.exit_code == 0, (words, done.stderr)
+    return done.stdout
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for words in commands("".join(blocks(page, "sh"))):
+        command = main
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        command.make_context("readoutbench", words)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+def test_getting_started(capsys):
+    for words in commands("".join(blocks("getting-started.md", "sh"))):
+        run(words)
+    assert "resnet50" in Path("site/index.html").read_text() and Path("preview/simulated-clip.mp4").exists()
+    exec(blocks("getting-started.md", "python")[0], found := {})
+    assert found["accuracy"].low < found["accuracy"].value < found["accuracy"].high
+
+
+def test_features_made_elsewhere():
+    export, score = commands(blocks("your-files.md", "sh")[1])
+    run(export)
+    exec(blocks("your-files.md", "python")[0], {})
+    assert "angle_r" in run(score)
+
+
+def test_a_third_task_installs_from_outside_and_reaches_the_board(tmp_path, monkeypatch):
+    (package := tmp_path / "package").mkdir()
+    (package / "bars.py").write_text(blocks("adding-a-task.md", "python")[0])
+    backend = '[build-system]\nrequires = []\nbuild-backend = "hatchling.build"\n'
+    (package / "pyproject.toml").write_text(backend + blocks("adding-a-task.md", "toml")[0])
+    install = ["install", "--no-index", "--no-build-isolation", "--target", "installed", str(package)]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
+    monkeypatch.syspath_prepend(tmp_path / "installed")
+    assert "Is the bar upright?" in run(["list", "tasks"])
+    assert readoutbench.run("pixels", "bars")[0].metrics["accuracy"].value == 1
+    run(["leaderboard"])
+    assert "bars" in Path("site/leaderboard.md").read_text()
