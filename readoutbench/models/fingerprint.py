@@ -175,7 +175,7 @@ class _Walk:
             self.add(thing.co_consts)
         elif type(thing) in (np.ndarray, np.memmap) and not thing.dtype.hasobject:
             self.write(thing.shape, thing.dtype.descr)
-            self.hash.update(np.ascontiguousarray(thing).reshape(-1).view(np.uint8))
+            self.hash.update(np.ascontiguousarray(thing).reshape(-1).view(np.uint8).data)
         elif torch and isinstance(thing, torch.Tensor):
             self.tensor(thing, torch)
         elif torch and isinstance(thing, torch.jit.ScriptModule):

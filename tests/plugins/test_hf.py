@@ -134,7 +134,7 @@ def test_the_key_follows_weights_and_preprocessing_without_torch(tmp_path):
     keys = [rep.fingerprint()]
     assert [name.rpartition(".")[2] for name in rep.layers] == ["0", "1", "output"]
     script = (
-        "import sys; from readoutbench_plugins.hf import HuggingFaceModel; rep = HuggingFaceModel(sys.argv[1]);"
+        "import sys; from readoutbench_plugins.hf import HuggingFaceModel as M; rep = M(sys.argv[1]);"
         "print(rep.fingerprint(), rep.needs, rep.size, 'torch' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
