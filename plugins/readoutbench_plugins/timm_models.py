@@ -59,15 +59,25 @@ class TimmModel(TorchModel):
         )
         return dict(json.loads(path.read_bytes()))
 
-    def _file(self) -> Path:
-        if self.weights:
-            return locate(self.weights)
+    def _on_hub(self) -> tuple[Repository, list[str]]:
         if not self._card["repository"]:
             raise UserError(
                 f"timm has no weights for {self.model} on the hub; give --weights or --untrained."
             )
         names = [self._card["file"]] if self._card["file"] else ["model.safetensors", "pytorch_model.bin"]
-        return Repository(self._card["repository"]).file(*names)
+        return Repository(self._card["repository"]), names
+
+    def _file(self) -> Path:
+        if self.weights:
+            return locate(self.weights)
+        repository, names = self._on_hub()
+        return repository.file(*names)
+
+    def download_bytes(self) -> int:
+        if self.weights or self.untrained:
+            return 0
+        repository, names = self._on_hub()
+        return repository.download_bytes(*names)
 
     def identity(self) -> object:
         weights = self.seed if self.untrained else file_digest(self._file())

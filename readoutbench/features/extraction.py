@@ -11,6 +11,7 @@ from typing import Any
 from readoutbench.cache import cache_root, code_digest, digest, is_whole, locked, sealed
 from readoutbench.features.encoding import encode_items, one_width
 from readoutbench.features.store import FeatureFile, write_features
+from readoutbench.models.fingerprint import merely_running
 from readoutbench.progress import progress
 from readoutbench.representations import identity, provenance
 from readoutbench.settings import Settings
@@ -53,7 +54,8 @@ def extract_items(
         key = paths[layers[0]].stem.partition("-")[0]
         with locked(key):
             if missing := {layer: path for layer, path in paths.items() if not is_whole(path)}:
-                _extract(rep, items, missing, grid, settings, cache_root() / "shards" / key)
+                with merely_running(rep):
+                    _extract(rep, items, missing, grid, settings, cache_root() / "shards" / key)
     return {layer: FeatureFile(path) for layer, path in paths.items()}
 
 

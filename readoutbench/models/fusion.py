@@ -118,7 +118,13 @@ class _Fused:
 
             return linear
         kernel = onednn._reorder_convolution_weight(self.weight.to(dtype), *geometry, shape)
-        after_sum = ("add", None, None if activation[0] == "none" else activation[0], [], None)
+        after_sum: tuple[Any, ...] = (
+            "add",
+            None,
+            None if activation[0] == "none" else activation[0],
+            [],
+            None,
+        )
 
         def convolve(x: torch.Tensor, addend: torch.Tensor | None = None) -> torch.Tensor:
             x = x.to(dtype, memory_format=torch.channels_last)

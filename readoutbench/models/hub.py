@@ -29,17 +29,23 @@ class Repository:
     def file(self, *names: str) -> Path:
         """The first of these files that the repository has, downloaded if need be."""
         found = self._in_folder(self.folder, names) if self.folder else self._on_hub(names)
-        if found is None:
+        if not isinstance(found, Path):
             raise UserError(
                 f"Model {self.name} has no {' or '.join(names)}; give a vision model that has one."
             )
         return found
 
+    def download_bytes(self, *names: str) -> int:
+        """The size of what `file` would download."""
+        found = None if self.folder else self._on_hub(names, fetch=False)
+        return found if isinstance(found, int) else 0
+
     @staticmethod
     def _in_folder(folder: Path, names: tuple[str, ...]) -> Path | None:
         return next((folder / name for name in names if (folder / name).is_file()), None)
 
-    def _on_hub(self, names: tuple[str, ...]) -> Path | None:
+    def _on_hub(self, names: tuple[str, ...], fetch: bool = True) -> Path | int | None:
+        """The first of the files that exists or, without `fetch`, the size of one not yet downloaded."""
         import huggingface_hub as hub
         from huggingface_hub import errors
 
@@ -57,6 +63,8 @@ class Repository:
                     )
                 except errors.EntryNotFoundError:
                     continue
+                if not fetch:
+                    return int(about.size or 0)
                 if (about.size or 0) > 2**20:
                     say(f"Downloading {name} of {repo} ({about.size / 1e6:.0f} MB)")
                 return Path(hub.hf_hub_download(repo, name, **where))

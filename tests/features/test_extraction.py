@@ -73,6 +73,28 @@ def test_memory_does_not_grow_with_the_dataset(monkeypatch):
     assert peak(2000) < 1.5 * peak(200)
 
 
+class Lazy:
+    """Loads its weights on first use, and has no fingerprint of its own."""
+
+    needs = "images"
+    weights = None
+    calls = 0
+
+    def encode(self, batch):
+        self.weights = np.ones(3) if self.weights is None else self.weights
+        self.calls += 1
+        return np.stack(batch.inputs).mean((1, 2)) * self.weights
+
+
+def test_a_live_object_that_changes_by_running_is_cached_until_a_weight_changes():
+    rep, items = Lazy(), images(3)
+    first, again = (extract(rep, items, ["output"])["output"] for _ in range(2))
+    assert rep.calls == 1 and first.path == again.path
+    rep.weights[0] = 2
+    changed = extract(rep, items, ["output"])["output"]
+    np.testing.assert_allclose(changed.read(first.ids), first.read(first.ids) * (2, 1, 1))
+
+
 class Gives:
     needs = "images"
 

@@ -16,7 +16,18 @@ from .fitting import Trainer
 
 LADDER = [
     {"layers": layers, "heads": heads, "width": width}
-    for layers, width in ((1, 8), (2, 8), (1, 16), (2, 16), (1, 32), (2, 32), (1, 64), (2, 64), (1, 128))
+    for layers, width in (
+        (1, 4),
+        (1, 8),
+        (2, 8),
+        (1, 16),
+        (2, 16),
+        (1, 32),
+        (2, 32),
+        (1, 64),
+        (2, 64),
+        (1, 128),
+    )
     for heads in (1, 4)
 ]
 # For a first look, whose few validation trials could not tell more rungs apart.

@@ -75,6 +75,9 @@ class HuggingFaceModel(TorchModel):
         shards = set(_read_json(first)["weight_map"].values()) if first.suffix == ".json" else ()
         return [first, *map(self.repository.file, sorted(shards))]
 
+    def download_bytes(self) -> int:
+        return 0 if self.untrained or self.weights else self.repository.download_bytes(*WEIGHTS)
+
     def identity(self) -> object:
         files = [file_digest(file) for file in self._settings_files() + self._weights_files()]
         versions = [package_version(name) for name in ("transformers", "torchvision")]
