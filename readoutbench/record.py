@@ -67,8 +67,9 @@ def make_result(
     }
     packages = {"python": platform.python_version()} | {name: package_version(name) for name in PACKAGES}
     seeds = {"readout": settings.seed, "model": settings.weights_seed}
+    notes = list(dict.fromkeys([*dataset.notes, *evaluation.notes]))
     return Result(
-        **dict(evaluation) | {"notes": list(dict.fromkeys([*dataset.notes, *evaluation.notes]))},
+        **dict(evaluation.model_copy(update={"notes": notes})),
         **identity,
         data=dataset.name,
         data_version=dataset.version,

@@ -48,7 +48,8 @@ def fit_pca(
                 device
             )
             for _ in range(ITERATIONS):
-                basis = torch.linalg.qr(sum(x.T @ (x @ basis) for x in centred()).cpu()).Q.to(device)
+                image = sum((x.T @ (x @ basis)).cpu() for x in centred())
+                basis = torch.linalg.qr(image).Q.to(device)
     reduced = (x if basis is None else x @ basis for x in centred())
     values, vectors = torch.linalg.eigh(sum((x.T @ x).cpu().double() for x in reduced) / rows)
     kept = min(width, int((values > NOISE * values[-1]).sum()))

@@ -95,7 +95,8 @@ def _blocks(tokens: Tokens) -> Iterator[np.ndarray]:
 def _normalise(network: Transformer, tokens: Tokens) -> None:
     """Centre the input, and scale it: points channel by channel, features all together."""
     assert tokens.mask is not None
-    count, total, squares = 0, 0.0, 0.0
+    count = 0
+    total, squares = torch.zeros(2, len(network.centre), dtype=torch.float64)
     for rows in _blocks(tokens):
         real = (
             torch.from_numpy(tokens.values[rows][tokens.mask[rows]]).reshape(-1, len(network.centre)).double()
