@@ -15,7 +15,7 @@ from readoutbench.models.examples import SIDE
 from readoutbench.render.geometry import camera_axes
 from readoutbench.scene import Camera
 
-NEAR, FAR = 0.5, 1.9
+NEAR, FAR = 0.5, 1.9  # the widest range of depths that is sampled
 FREQUENCIES = 6
 
 
@@ -77,7 +77,8 @@ class Mlp(nn.Module):
             state = state + block(state)
         output = self.last(state.relu())
         parts = shares(10 * softplus(output[..., 3] - 2), depths)
-        return (parts[..., None] * output[..., :3].sigmoid()).sum(2), parts
+        # A wider sigmoid reaches black and white before it saturates.
+        return (parts[..., None] * (1.1 * output[..., :3].sigmoid() - 0.05)).sum(2), parts
 
 
 class Field(nn.Module):
@@ -88,6 +89,7 @@ class Field(nn.Module):
     ) -> None:
         super().__init__()
         self.coarse, self.fine = coarse, fine
+        self.register_buffer("reach", torch.ones(()))  # how far scenes extend from what the camera looks at
         self.mlps = nn.ModuleList(Mlp(channels, width, blocks, conditioned) for _ in range(2 if fine else 1))
 
     def forward(
@@ -100,10 +102,11 @@ class Field(nn.Module):
             within = np.full(shape, 0.5) if rng is None else rng.random(shape)
             return beams.new_tensor((np.arange(count) + within) / count)
 
-        depths = NEAR + (FAR - NEAR) * strata(self.coarse)
+        near, far = (1 - self.reach).clamp(min=NEAR), (1 + self.reach).clamp(max=FAR)
+        depths = near + (far - near) * strata(self.coarse)
         colours, parts = self.mlps[0](maps, spreads, beams, depths)
         if not self.fine:
             return [colours]
         bins = torch.searchsorted(parts.detach().cumsum(2), strata(self.fine)).clamp(max=self.coarse - 1)
-        extra = NEAR + (FAR - NEAR) * (bins + strata(self.fine)) / self.coarse
+        extra = near + (far - near) * (bins + strata(self.fine)) / self.coarse
         return [colours, self.mlps[1](maps, spreads, beams, torch.cat([depths, extra], 2).sort(2).values)[0]]

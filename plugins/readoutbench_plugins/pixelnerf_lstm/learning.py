@@ -52,21 +52,28 @@ def _colours(
 
 def _learn_views(network: Network, data: Dataset, course: Course) -> None:
     scenes = _views(network, data, "train", course.amount(6, 700, 25_000))
+    assert network.field
+    network.field.reach.fill_(max(views.reach for views in scenes))
     count = course.amount(2, SCENES_A_STEP, SCENES_A_STEP)
 
     def loss(rng: np.random.Generator) -> Tensor:
-        jobs, truth = [], []
+        jobs, truth, weights = [], [], []
         for views in (scenes[n] for n in rng.integers(len(scenes), size=count)):
             given = int(rng.integers(3))
             # The two side views are too far apart to draw one from the other.
             wanted = int(rng.choice([0, 0, given] if given else [0, 1, 2]))
             image = views.images[wanted].reshape(-1, 3) / 255
-            # Objects are small, so half of the rays go where the colour is unusual.
+            # Objects are small, so half of the rays go where the colour is unusual. Weights
+            # undo part of that bias: all of it swells objects, and none leaves a black background to win.
             odd = np.abs(image - np.median(image, 0)).sum(1) + 1e-6
-            pixels = rng.choice(len(image), RAYS_A_SCENE, p=(odd / odd.sum() + 1 / len(image)) / 2)
+            chances = (odd / odd.sum() + 1 / len(image)) / 2
+            pixels = rng.choice(len(image), RAYS_A_SCENE, p=chances)
+            weights.append((len(image) * chances[pixels, None]) ** -0.5)
             jobs.append((views, given, wanted, pixels))
             truth.append(image[pixels])
-        return sum(mse_loss(one, one.new_tensor(np.stack(truth))) for one in _colours(network, jobs, rng))
+        colours = torch.stack(_colours(network, jobs, rng))
+        errors = (colours - colours.new_tensor(np.stack(truth))).square()
+        return (errors * colours.new_tensor(np.stack(weights))).mean()
 
     rate = 3e-3 if course.preset == "small" else 1e-4
     stage = Stage("radiance field", course.amount(25, 1000, 400_000), rate)

@@ -24,6 +24,7 @@ class Views:
 
     cameras: tuple[Camera, ...]
     images: np.ndarray  # (views, 64, 64, 3) uint8
+    reach: float  # of the scene from what the cameras look at, as a share of their distance
 
 
 def _moved(camera: Camera, orbit: float, rise: float) -> Camera:
@@ -44,4 +45,8 @@ def read_views(source: Source, frames: list[int], renderer: str) -> Views:
         for side in (-1, 1)
     ]
     images = [render(replace(scene, camera=camera), SIDE, renderer) for camera in others]
-    return Views((scene.camera, *others), np.concatenate([read_clip(source, frame), *images]))
+    poses = zip(scene.bodies, scene.rotations[0], scene.positions[0], strict=True)
+    vertices = np.concatenate([body.mesh.vertices @ turn.T + shift for body, turn, shift in poses])
+    radius = np.linalg.norm(vertices - scene.camera.target, axis=1).max()
+    reach = float(radius / np.linalg.norm(np.subtract(scene.camera.position, scene.camera.target)))
+    return Views((scene.camera, *others), np.concatenate([read_clip(source, frame), *images]), reach)
