@@ -2,8 +2,11 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+NO_MEMORY = re.compile("out of memory|can't allocate memory")
 
 
 class UserError(Exception):
@@ -29,8 +32,9 @@ def explain(error: BaseException) -> str | None:
     """One line for a failure that is the user's or the machine's, and None for a fault of ours."""
     if isinstance(error, UserError):
         return " ".join(str(error).split())
-    if isinstance(error, MemoryError):
-        return "Out of memory. Try a smaller --size or --grid, or a machine with more memory."
+    # Torch reports its allocators' failures as RuntimeError.
+    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and NO_MEMORY.search(str(error))):
+        return "Out of memory. Try a smaller --size or --grid, or a --device with more memory."
     # HDF5, torch and safetensors report a full disk in their own types, with the system's words.
     full = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if getattr(error, "errno", None) in full or any(os.strerror(code) in str(error) for code in full):

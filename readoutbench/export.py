@@ -18,6 +18,7 @@ from PIL import Image
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.features.extraction import extract_items
 from readoutbench.features.store import FeatureFile
+from readoutbench.features.supplied import stamp
 from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
 from readoutbench.files.spreadsheets import inert
@@ -29,7 +30,7 @@ from readoutbench.record import rep_name
 from readoutbench.registry import FEATURE_SUFFIXES, find_data, find_rep, find_task, is_feature_file
 from readoutbench.representations import choose_layers
 from readoutbench.settings import Settings, several
-from readoutbench.stimuli import Item
+from readoutbench.stimuli import Item, nearest_frame
 
 SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
 SNIPPET_SECONDS = 0.15
@@ -75,7 +76,7 @@ def _file_items(name: str, path: Path, seconds: float, step: float | None) -> li
     times = tuple(round(length / source.info.fps * gap / gaps, 6) for gap in range(gaps + 1))
     items = []
     for n in range(max(1, math.ceil((last - 0.5) / length))):
-        frames = tuple(min(round((n + gap / gaps) * length), last) for gap in range(gaps + 1))
+        frames = tuple(min(nearest_frame((n + gap / gaps) * length), last) for gap in range(gaps + 1))
         items.append(Item(f"{name}@{n:03d}", name, source, frames=frames, times=times))
     return items
 
@@ -125,7 +126,8 @@ def extract(
     out.parent.mkdir(parents=True, exist_ok=True)
     if task:
         check_protocol(found := find_task(task), chosen)
-        features = pair(rep, found, chosen).features
+        pairing = pair(rep, found, chosen)
+        features = pairing.features
     else:
         features = _file_features(rep, paths, chosen)
     names = {layer: f"{out.stem}.{quote(layer, safe='')}{out.suffix}" for layer in features}
@@ -133,6 +135,8 @@ def extract(
     with drafted_folder(out.parent) as draft:
         for layer, name in names.items():
             shutil.copyfile(features[layer].path, draft / name)
+            if task:
+                stamp(draft / name, pairing.dataset)
     return [out.with_name(name) for name in names.values()]
 
 

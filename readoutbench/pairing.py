@@ -15,7 +15,7 @@ from readoutbench.errors import UserError, unknown
 from readoutbench.features.extraction import extract_items
 from readoutbench.features.pca import align
 from readoutbench.features.store import FeatureFile
-from readoutbench.features.supplied import adopt
+from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.record import PACKAGES, rep_name
 from readoutbench.registry import find_rep, is_feature_file
 from readoutbench.settings import Settings
@@ -48,9 +48,9 @@ class Pairing:
 
     @property
     def origin(self) -> dict[str, Any]:
-        if self.supplied:
-            return {"weights": f"features from a file (sha256 {file_digest(self.supplied.path)[:12]})"}
-        return representations.provenance(self.rep)
+        return (
+            stated_origin(self.supplied) if self.supplied else {"model": representations.provenance(self.rep)}
+        )
 
     @cached_property
     def features(self) -> dict[str, FeatureFile]:
@@ -79,6 +79,7 @@ class Pairing:
         return digest(
             file_digest(self.supplied.path) if self.supplied else representations.identity(self.rep),
             self.origin,
+            self.task.fingerprint() if hasattr(self.task, "fingerprint") else None,
             items_digest(self.items),
             {name: table_digest(table) for name, table in tables.items()},
             [self.dataset.name, self.dataset.version, dict(self.dataset.conditions), self.dataset.notes],
@@ -135,7 +136,7 @@ def _pair_file(path: Path, task: Any, settings: Settings, dataset: Dataset) -> P
     converted = task.read_features(path, dataset, settings) if hasattr(task, "read_features") else None
     supplied = FeatureFile(converted or path)
     items = task.items(dataset, None, settings)
-    supplied.require(item.id for item in items)
+    check_match(supplied, items, dataset)
     pairing = Pairing(task, dataset, settings, items, ("features",), supplied=supplied)
     if supplied.aligned and not pairing.aligns:
         raise UserError(f"{path} is already aligned by PCA, and this run needs raw features.")

@@ -68,7 +68,7 @@ def _result(pairing: Pairing, rep: str, task: str, readout: str) -> Result:
             evaluation,
             pairing.dataset,
             pairing.settings,
-            {"model": pairing.origin, "device": resolve_device(pairing.settings.device), "seconds": seconds},
+            {**pairing.origin, "device": resolve_device(pairing.settings.device), "seconds": seconds},
             rep=rep,
             task=task,
             task_version=pairing.task.version,

@@ -87,6 +87,7 @@ class Task(Protocol):
     Optional:
 
     - `protocols = ("default",)`, and `aligns(settings)`, False where a protocol takes raw features.
+    - `fingerprint()`: a string that changes with any code outside the task's package that shapes its scores.
     - `stimuli(settings)`: the dataset for `data show`, where `load` would refuse an incomplete one.
     - `fetch(name, settings, agree)`, for `data fetch`. `agree(message)` asks before a large download.
     - `score(path, settings)`: the dataset and an `Evaluation`, for a table of predictions from elsewhere.

@@ -17,8 +17,13 @@ CHOICES = {
 
 
 def several(value: Any) -> list[Any]:
-    """One value or many, as a list."""
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    """One value or many, as a list. NumPy's numbers and arrays become Python's."""
+    value = value.tolist() if hasattr(value, "dtype") and hasattr(value, "tolist") else value
+    return (
+        [one for part in value for one in several(part)]
+        if isinstance(value, list | tuple | range)
+        else [value]
+    )
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,11 @@ class Dataset:
     def ids(self, split: str) -> list[str]:
         return list(self.table.loc[self.table["split"] == split, "id"])
 
+    def describe(self) -> str:
+        """Words that differ wherever two datasets' items or splits might."""
+        conditions = "".join(f", {key}={value}" for key, value in sorted(self.conditions.items()))
+        return f"version {self.version}{conditions}"
+
     def for_training(self) -> Dataset:
         """The dataset whose `train` rows a model may learn from, and whose `validation` rows check it."""
         return self.unlabelled() if self.unlabelled else self
@@ -71,6 +76,11 @@ class Item:
     frames: tuple[int, ...] = (0,)
     times: tuple[float, ...] = (0.0,)  # simulated seconds from the item's first frame
     rollout: float = 0.0  # seconds past the last frame that a dynamics model is asked to imagine
+
+
+def nearest_frame(position: float) -> int:
+    """The frame at a fractional position, the same however the product that gave it was rounded."""
+    return round(round(position, 6))
 
 
 def items_digest(items: Sequence[Item]) -> str:

@@ -3,6 +3,7 @@ import json
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -76,3 +77,20 @@ def test_wrong_pairings_are_refused_before_the_model_runs(job, capsys, changes, 
     with pytest.raises(UserError, match=message):
         readoutbench.run(**job | changes)
     assert "model ran" not in "".join(capsys.readouterr())
+
+
+def test_a_feature_file_keeps_its_precision_and_is_refused_for_other_frames_or_splits(job):
+    rep, rest = job.pop("rep"), {"task": "contact", "data": job["data"]}
+    readoutbench.extract(rep, "half.h5", precision="bf16", **rest)
+    assert readoutbench.run("half.h5", **job)[0].provenance["precision"] == "bf16"
+    readoutbench.extract(rep, "short.h5", "lab", data_option={"snippet_seconds": "0.05"})
+    with pytest.raises(UserError, match="other frames"):
+        readoutbench.run("short.h5", **job)
+    table = Path("lab/videos.csv")
+    table.write_text(table.read_text().replace("train", "test", 2))
+    with pytest.raises(UserError, match=r"other data|lacks"):
+        readoutbench.run("half.h5", **job)
+
+
+def test_numpy_seeds_will_do(job):
+    assert [result.seed for result in readoutbench.run(**job, seed=np.arange(2))] == [0, 1]

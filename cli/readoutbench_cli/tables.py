@@ -15,7 +15,6 @@ from readoutbench.progress import duration
 
 if TYPE_CHECKING:
     from readoutbench.costs import Cost
-
     from readoutbench.housekeeping import Shelf
     from readoutbench.results import Estimate, Result, Search
 
@@ -46,9 +45,14 @@ def _interval(estimate: Estimate | None) -> str:
     return f"{estimate.value:.3f}{limits}"
 
 
+def _run_of(result: Result) -> tuple[object, ...]:
+    command = result.command.replace(f"--readout {result.readout.name}", "")
+    return command, result.data_version, result.provenance.get("model")
+
+
 def print_results(results: Sequence[Result]) -> None:
     """One table for each run, with its readouts side by side."""
-    for _, same in groupby(results, lambda r: r.command.replace(f"--readout {r.readout.name}", "")):
+    for _, same in groupby(results, _run_of):
         run = list(same)
         first, name = run[0], run[0].headline
         about = [

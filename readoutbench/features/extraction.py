@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from readoutbench.cache import cache_root, code_digest, digest, is_whole, locked, sealed
+from readoutbench.cache import cache_root, code_digest, digest, is_whole, locked, package_version, sealed
 from readoutbench.features.encoding import encode_items, one_width
 from readoutbench.features.store import FeatureFile, write_features
 from readoutbench.models.fingerprint import merely_running
@@ -17,7 +17,6 @@ from readoutbench.representations import identity, provenance
 from readoutbench.settings import Settings
 from readoutbench.stimuli import Item, items_digest
 
-SHAPING_MODULES = ("features.encoding", "features.store", "files.images", "files.videos")
 SHARD_FRAMES = {"images": 512, "clips": 256, "scenes": 2048}
 
 
@@ -34,11 +33,17 @@ def _shards(items: Sequence[Item], most_frames: int) -> Iterator[list[Item]]:
     yield shard
 
 
+def reader_digest() -> str:
+    """A key for what turns files into pixels."""
+    code = code_digest("readoutbench.files.images", "readoutbench.files.videos")
+    return digest(code, package_version("pillow"), package_version("av"))
+
+
 def feature_paths(
     rep: Any, items: Sequence[Item], layers: Sequence[str], grid: int, settings: Settings
 ) -> dict[str, Path]:
     """Where each layer's raw features are, or will be, in the cache."""
-    code = code_digest(*(f"readoutbench.{module}" for module in SHAPING_MODULES))
+    code = code_digest("readoutbench.features.encoding", "readoutbench.features.store"), reader_digest()
     key = digest(identity(rep), items_digest(items), grid, settings.precision, code)
     return {layer: cache_root() / "features" / f"{key}-{digest(layer)[:8]}.h5" for layer in layers}
 

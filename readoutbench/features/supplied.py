@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import h5py
 import numpy as np
 
 from readoutbench.cache import cached_file, code_digest, digest, file_digest
 from readoutbench.errors import UserError, some
+from readoutbench.features.hdf5 import member, open_plain
 from readoutbench.features.store import FeatureFile, write_features
 from readoutbench.protocols import Tokens
-from readoutbench.stimuli import Item, items_digest
+from readoutbench.stimuli import Dataset, Item, items_digest
 
 
 def assumed_coordinates(item: Item, tokens: int, grid: int) -> np.ndarray:
@@ -26,6 +30,44 @@ def assumed_coordinates(item: Item, tokens: int, grid: int) -> np.ndarray:
     elif each > 1:
         coordinates[..., 3] = np.arange(each)
     return coordinates.reshape(tokens, 4)
+
+
+def stamp(path: Path, dataset: Dataset) -> None:
+    """Record which dataset a file's ids belong to: other sizes, renderers and splits use the same ones."""
+    with path.open("r+b") as stream, h5py.File(stream, "r+") as file:
+        file.attrs["dataset"] = dataset.describe()
+
+
+def check_match(supplied: FeatureFile, items: Sequence[Item], dataset: Dataset) -> None:
+    """Refuse a file that lacks an item, or says that its rows of those ids show something else."""
+    supplied.require(item.id for item in items)
+    with open_plain(supplied.path) as file:
+        made_for, stored = str(file.attrs.get("dataset", dataset.describe())), member(file, "start_frame")
+        usable = isinstance(stored, h5py.Dataset) and stored.shape == (len(supplied.ids),)
+        starts = dict(zip(supplied.ids, stored[()].tolist(), strict=True)) if usable else {}
+    if made_for != dataset.describe():
+        raise UserError(
+            f"{supplied.path} was extracted for other data ({made_for}) than {dataset.name} "
+            f"({dataset.describe()}); give the options that made it, or extract it again."
+        )
+    if moved := [item.id for item in items if starts.get(item.id, item.frames[0]) != item.frames[0]]:
+        raise UserError(
+            f"{supplied.path} has other frames than the task for: {some(moved)}. "
+            "Extract with --task, which cuts videos as the task does."
+        )
+
+
+def stated_origin(supplied: FeatureFile) -> dict[str, Any]:
+    """`model` and, if the file gives one, `precision`, for a result's provenance."""
+    weights = f"features from a file (sha256 {file_digest(supplied.path)[:12]})"
+    try:
+        stated = json.loads(supplied.provenance)
+        return {
+            "model": {"weights": f"{weights}: {stated['model']['weights']}"},
+            "precision": str(stated["precision"]),
+        }
+    except (ValueError, KeyError, TypeError):
+        return {"model": {"weights": weights}}
 
 
 def adopt(supplied: FeatureFile, items: Sequence[Item], grid: int) -> FeatureFile:

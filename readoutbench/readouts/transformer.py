@@ -19,6 +19,8 @@ from readoutbench.protocols import Tokens
 PERIODS = ((0.4, 1.6, 6.4), (0.5, 1.0, 2.0), (0.5, 1.0, 2.0), (3.0, 7.0, 29.0))
 CODE_WIDTH = 24
 BATCH = 64
+# Which row of a bag is highest is settled once an epoch, and at most about this many times.
+MOST_REFRESHES = 30
 BLOCK_NUMBERS = 2**18
 # Below this many parameters times tokens, a step is too short for a second thread to help.
 ONE_THREAD_BELOW = 3_000_000
@@ -155,13 +157,11 @@ def _optimisers(network: Transformer, schedule: Schedule) -> list[torch.optim.lr
     return [torch.optim.lr_scheduler.LambdaLR(optimiser, share) for optimiser in optimisers]
 
 
-@torch.no_grad()
 def _highest(network: Transformer, tokens: Tokens, bags: np.ndarray) -> np.ndarray:
     """The row with the highest logit in each bag."""
     if bags.shape[1] == 1:
         return bags[:, 0]
-    best = network.on_rows(tokens, bags.ravel()).view(bags.shape).argmax(1).cpu().numpy()
-    return bags[np.arange(len(bags)), best]
+    return bags[np.arange(len(bags)), network.logits(tokens)[bags].argmax(1)]
 
 
 def fit_transformer(
@@ -196,8 +196,10 @@ def fit_transformer(
     small = tokens.values.shape[1] * sum(p.numel() for p in network.parameters()) < ONE_THREAD_BELOW
     with torch_threads(1 if small else torch.get_num_threads()), torch.enable_grad():
         for step in range(1, schedule.steps + 1):
-            batch = bags[np.concatenate([random.choice(rows, BATCH // 2) for rows in classes])]
-            logits = network.on_rows(tokens, _highest(network, tokens, batch))
+            if (step - 1) % max(math.ceil(len(bags) / BATCH), schedule.steps // MOST_REFRESHES) == 0:
+                highest = _highest(network, tokens, bags)
+            batch = np.concatenate([random.choice(rows, BATCH // 2) for rows in classes])
+            logits = network.on_rows(tokens, highest[batch])
             network.zero_grad()
             nn.functional.binary_cross_entropy_with_logits(logits, targets).backward()
             for rate in rates:

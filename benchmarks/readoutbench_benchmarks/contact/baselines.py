@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from scipy.spatial import KDTree
 
 from readoutbench.cache import cached_file, code_digest, digest
+from readoutbench.features.extraction import reader_digest
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress
 from readoutbench.results import Estimate
@@ -107,6 +108,10 @@ def _measure(dataset: Dataset, design: Design) -> dict[str, dict[str, Estimate]]
         for name, x in {"first_frame": firsts, "last_frame": lasts}.items()
     } | ({"pixel_gap": -gaps} if cued else {})
     found = {name: _judged(dataset, pd.Series(score, videos["id"])) for name, score in scores.items()}
+    if opening and table["cutoff_frame"].nunique() > 1:
+        found["opening_length"] = _judged(
+            dataset, _length_scores(table.assign(n_frames=table["cutoff_frame"]))
+        )
     return found | {"video_length": _judged(dataset, _length_scores(table))}
 
 
@@ -118,6 +123,7 @@ def shortcut_baselines(dataset: Dataset, design: Design) -> dict[str, dict[str, 
     key = digest(
         [table_digest(dataset.table), table_digest(design.rows), dataset.conditions.get("cued")],
         [dataset.source(name).digest for name in dataset.table["id"]],
+        reader_digest(),
         code_digest("readoutbench.statistics", "readoutbench.readouts", *own),
     )
     return BASELINES.validate_json(cached_file("baselines", f"{key}.json", write).read_bytes())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from readoutbench.devices import resolve_device
 from readoutbench.features.store import FeatureFile
 from readoutbench.ladder import Shape, climb
 from readoutbench.prefetch import cores
@@ -79,5 +80,6 @@ def climb_ladder(
             criterion=criterion,
             trials=len(design.videos("validation")),
             whole=whole,
-            threads=min(cores(), MOST_THREADS),
+            # Torch's MPS back end is not safe to call from several threads.
+            threads=1 if resolve_device(settings.device).startswith("mps") else min(cores(), MOST_THREADS),
         )

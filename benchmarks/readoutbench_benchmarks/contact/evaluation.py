@@ -80,8 +80,10 @@ def evaluate(
         details |= {"snippets": design.each, "missed_contacts": missed}
         if missed:
             notes.append(f"{len(missed)} test contacts begin after the last snippet: {some(missed)}.")
+    elif len(shown := dataset.table.query("split == 'test' and contact_frame < cutoff_frame")["id"]):
+        notes.append(f"In {len(shown)} test videos, the opening already shows the contact: {some(shown)}.")
     curve = None
-    if settings.curve and shape:
+    if settings.curve:
         criterion = search(dataset, settings, predicting).criterion or (lambda best: best)
         curve = climb_ladder(design, features[layer], settings, criterion, whole=True)
     return scored.model_copy(

@@ -128,7 +128,7 @@ class Trainer:
             bags,
             labels,
             shape,
-            schedule_for(bags.size, bool(self.features.point_channels)),
+            schedule_for(len(bags), bool(self.features.point_channels)),
             judge,
             point_channels=self.features.point_channels,
             seed=self.settings.seed,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from readoutbench.cache import digest
 from readoutbench.errors import UserError, some
-from readoutbench.stimuli import Dataset, Item
+from readoutbench.stimuli import Dataset, Item, nearest_frame
 
 SNIPPET_SECONDS = 0.15
 # Neighbouring snippets share a frame, so a run of three costs four frames.
@@ -75,7 +75,7 @@ class Design:
 
 def _edge(video: Any, snippet: int) -> int:
     """The frame at which a snippet starts, and the one before it ends."""
-    return round(snippet * SNIPPET_SECONDS * video.fps)
+    return nearest_frame(snippet * SNIPPET_SECONDS * video.fps)
 
 
 def _held(video: Any) -> int:
@@ -140,7 +140,7 @@ def cut(table: pd.DataFrame, predicting: bool, run: int = TRAINING_RUN) -> Desig
     supervision = _supervision(train)
     runs = {} if supervision == "videos" else _training_runs(train, run)
     # Every scored video gets as many snippets as the shortest holds, so that length says nothing.
-    held = {video.id: _held(video) for video in videos if video.id not in runs}
+    held = {video.id: _held(video) for video in videos if video.split != "train"}
     each = min(filter(None, held.values()), default=1)
     if each > MAX_SNIPPETS:
         raise UserError(
@@ -154,16 +154,21 @@ def cut(table: pd.DataFrame, predicting: bool, run: int = TRAINING_RUN) -> Desig
         notes.append(
             f"Each video is scored on its first {each} snippets, all that the shortest ({shortest}) holds."
         )
-    rows = [
-        _row(video, f"{video.id}@{n:03d}", _edge(video, n), _edge(video, n + 1), _label(video, n))
-        for video in videos
-        for n in runs.get(video.id, range(each))
-    ]
+    rows = []
+    for video in videos:
+        for n in runs.get(video.id, range(each)):
+            # A training video that is too short for its bag repeats its last snippet.
+            at = n if runs else min(n, max(0, _held(video) - 1))
+            rows.append(
+                _row(video, f"{video.id}@{n:03d}", _edge(video, at), _edge(video, at + 1), _label(video, at))
+            )
     return Design(pd.DataFrame(rows), each, supervision, tuple(notes))
 
 
-def missed_contacts(table: pd.DataFrame, design: Design) -> list[str]:
-    """Test videos whose first contact comes after their last snippet."""
+def missed_contacts(table: pd.DataFrame, design: Design) -> list[str] | None:
+    """Test videos whose first contact comes after their last snippet. None if such times are unknown."""
     last = design.of("test").groupby("stimulus")["last"].max()
-    first = table.set_index("id").loc[last.index, "contact_frame"]
-    return list(last.index[first > last])
+    test = table.set_index("id").loc[last.index]
+    if (test["label"] & test["contact_frame"].isna()).any():
+        return None
+    return list(last.index[test["contact_frame"] > last])

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from readoutbench.errors import UserError
 from readoutbench.protocols import Alignment
+from readoutbench.registry import find_rep
+from readoutbench.representations import identity
 
 if TYPE_CHECKING:
     from readoutbench.features.store import FeatureFile
@@ -32,6 +34,10 @@ class Detection:
 
     def default_readouts(self, settings: Settings) -> Sequence[str]:
         return ("linear",) if settings.protocol == "official" else ("search", "linear")
+
+    def fingerprint(self) -> str:
+        """The point cloud decides the searched readout."""
+        return identity(find_rep("pointcloud"))
 
     def aligns(self, settings: Settings) -> bool:
         return settings.protocol != "official"

@@ -90,3 +90,11 @@ def test_without_scenes_the_papers_readout_stands_in_and_the_result_says_so():
     assert found.readout.width == 128 and not found.search.solved
     assert any("paper's readout stands in" in note for note in found.notes)
     assert len(found.curve.rungs) == 2 and found.curve.solved
+
+
+def test_cut_offs_that_give_the_answer_away_show_in_the_result():
+    dataset = sliding()
+    table = dataset.table.assign(cutoff_frame=np.where(dataset.table["label"], 60.0, 8.0))
+    found = evaluate(replace(dataset, table=table), "linear", "contact-prediction")
+    assert found.baselines["opening_length"]["accuracy"].value == 1
+    assert any("In 8 test videos, the opening already shows" in note for note in found.notes)

@@ -49,7 +49,10 @@ def test_with_only_a_first_contact_training_stops_there():
 
 
 def test_with_no_contact_times_whole_videos_are_the_examples():
-    design = cut(sliding().table.drop(columns="contacts").assign(contact_frame=np.nan), False)
+    table = sliding().table.drop(columns="contacts").assign(contact_frame=np.nan)
+    table.loc[0, "n_frames"] = 31  # a short training video shortens no other
+    design = cut(table, False)
+    assert list(design.rows["first"][:4]) == [0, 15, 15, 15] and missed_contacts(table, design) is None
     bags, labels, _ = design.examples()
     assert design.supervision == "videos" and bags.shape == (24, 4) and labels.sum() == 12
 
