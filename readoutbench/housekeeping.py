@@ -15,7 +15,7 @@ from readoutbench.errors import unknown
 from readoutbench.settings import several
 
 # Kinds whose files carry no seal, with about how many seconds one takes to make.
-UNSEALED = {"frames": 0.015, "digests": 0.1, "shards": 0.0}
+UNSEALED = {"frames": 0.015, "digests": 0.1, "shards": 0.0, "sweeps": 0.0}
 # Training again gives the same weights only on the same machine and libraries.
 KEPT_UNLESS_NAMED = ("weights",)
 KEY = re.compile("[0-9a-f]{32}")
@@ -40,7 +40,9 @@ def _files() -> dict[str, list[Path]]:
         folder.name: [
             path
             for path in folder.rglob("*")
-            if path.suffix != SEAL and path.is_file() and (KEY.search(path.name) or seal_path(path).exists())
+            if path.suffix != SEAL
+            and path.is_file()
+            and (KEY.search(str(path.relative_to(folder))) or seal_path(path).exists())
         ]
         for folder in folders
         if folder.name in UNSEALED or any(folder.glob(f"*{SEAL}"))

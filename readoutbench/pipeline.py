@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from readoutbench.cache import cache_root, cached_file, is_whole
-from readoutbench.features.store import FeatureFile
 from readoutbench.pairing import Pairing, choose_readouts, pair
 from readoutbench.progress import say
 from readoutbench.record import command, make_result, rep_name
 from readoutbench.registry import find_task
 from readoutbench.results import Result, load_result
 from readoutbench.settings import Settings
-from readoutbench.stimuli import Dataset
 from readoutbench.sweeps import plan
 
 
@@ -80,11 +78,6 @@ def _result(pairing: Pairing, rep: str, task: str, readout: str) -> Result:
         draft.write_text(result.model_dump_json(), encoding="utf-8")
 
     return load_result(cached_file("scores", pairing.result_name(rep, task, readout), write))
-
-
-def task_features(rep: Any, task: Any, dataset: Dataset, settings: Settings) -> dict[str, FeatureFile]:
-    """Each layer's features for a task's items, aligned unless the settings say otherwise."""
-    return pair(rep, find_task(task) if isinstance(task, str) else task, settings, dataset).features
 
 
 def is_done(rep: Any, task: str, readouts: Sequence[str], settings: Settings) -> bool:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import inspect
-import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from readoutbench.cache import digest
 from readoutbench.errors import UserError, unknown
+from readoutbench.model_files import load_from_file
 from readoutbench.representations import require_protocol
 from readoutbench.settings import Settings
 
@@ -112,32 +109,6 @@ def is_feature_file(spec: object) -> bool:
     return isinstance(spec, str | Path) and Path(spec).suffix.lower() in FEATURE_SUFFIXES
 
 
-def _from_file(path: Path, name: str) -> Any:
-    """What a Python file calls `name`. It runs from source: bytecode misses a second edit within a second."""
-    if not path.is_file():
-        raise UserError(f"{path} does not exist; give --rep FILE.py:FUNCTION with the path of your file.")
-    path = path.resolve()
-    module = ModuleType(f"readoutbench_file_{digest(path.name)[:8]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
-    try:
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        where = f", line {lines[-1]}" if lines else ""
-        raise UserError(f"{path.name}{where} fails to load: {type(error).__name__}: {error}") from error
-    if not callable(getattr(module, name, None)):
-        own = [
-            key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
-        ]
-        raise unknown(f"function in {path.name}:", name, own)
-    return getattr(module, name)
-
-
 def _keywords(spec: str, accepted: list[str], settings: Settings) -> dict[str, Any]:
     """The settings that a factory takes. One that the user gave and it does not take is an error."""
     offered = {"seed": settings.weights_seed, "preset": settings.preset}
@@ -169,7 +140,7 @@ def find_rep(spec: Any, settings: Settings | None = None) -> Any:
     if file.endswith(".py"):
         from readoutbench.models.extractor_class import adapt
 
-        factory = _from_file(Path(file).expanduser(), function)
+        factory = load_from_file(Path(file).expanduser(), function)
         if (adapted := adapt(factory, settings.weights)) is not None:
             _keywords(spec, ["weights"], settings)
             return adapted

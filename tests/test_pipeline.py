@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -94,3 +95,19 @@ def test_a_feature_file_keeps_its_precision_and_is_refused_for_other_frames_or_s
 
 def test_numpy_seeds_will_do(job):
     assert [result.seed for result in readoutbench.run(**job, seed=np.arange(2))] == [0, 1]
+
+
+def test_the_order_of_tasks_changes_no_score(job, tmp_path, monkeypatch):
+    pd.read_csv("lab/videos.csv").assign(cutoff_frame=16).to_csv("lab/videos.csv", index=False)
+
+    def scores(*tasks):
+        monkeypatch.setenv("READOUTBENCH_CACHE", str(tmp_path / tasks[0]))
+        return {
+            result.task: result.items
+            for result in readoutbench.run(**job | {"task": tasks, "readout": "paper"})
+        }
+
+    monkeypatch.setattr(
+        "readoutbench_benchmarks.contact.evaluation.PAPER", {"layers": 1, "heads": 1, "width": 8}
+    )
+    assert scores("contact", "contact-prediction") == scores("contact-prediction", "contact")

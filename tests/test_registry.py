@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 import readoutbench
@@ -57,3 +59,16 @@ def test_an_error_in_a_users_file_gives_its_line(tmp_path):
     (tmp_path / "model.py").write_text("\n\nimport no_such_module\n")
     with pytest.raises(UserError, match=r"model\.py, line 3.*no_such_module"):
         find_rep(f"{tmp_path}/model.py:build")
+
+
+def test_each_file_gets_its_own_neighbours_as_they_are_now(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    model = "import net\nclass build:\n    needs, encode, gain = 'images', print, net.GAIN\n"
+
+    def gain(folder, value):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "model.py").write_text(model)
+        (tmp_path / folder / "net.py").write_text(f"GAIN = {value}")
+        return find_rep(f"{tmp_path / folder}/model.py:build").gain
+
+    assert [gain("a", 1), gain("b", 2), gain("b", 30), gain("a", 1)] == [1, 2, 30, 1]

@@ -33,10 +33,9 @@ def _estimate(as_json: bool, arguments: dict[str, Any]) -> None:
     from readoutbench.sweeps import plan
     from readoutbench_cli.tables import print_costs
 
+    jobs = plan(**{k: v for k, v in arguments.items() if k not in ("executor", "executor_option", "out")})
     with redirect_stdout(sys.stderr):
-        costs = {
-            str(j): readoutbench.estimate(j.rep, j.task, **asdict(j.settings)) for j in plan(**arguments)
-        }
+        costs = {str(j): readoutbench.estimate(j.rep, j.task, **asdict(j.settings)) for j in jobs}
     if as_json:
         click.echo(json.dumps([{"job": job, **asdict(cost)} for job, cost in costs.items()]))
     else:

@@ -41,8 +41,14 @@ def _show(title: str, header: Sequence[str], sections: Iterable[Rows], notes: It
 def _interval(estimate: Estimate | None) -> str:
     if estimate is None or estimate.value is None:
         return "" if estimate is None else estimate.note or "undefined"
-    limits = "" if estimate.low is None else f" [{estimate.low:.3f}, {estimate.high:.3f}]"
-    return f"{estimate.value:.3f}{limits}"
+    limits = "" if estimate.low is None else f" [{estimate.low:z.3f}, {estimate.high:z.3f}]"
+    return f"{estimate.value:z.3f}{limits}"
+
+
+def _ceiling_label(name: str, result: Result) -> str:
+    return (
+        "human accuracy" if name == "accuracy" else f"ceiling of {name}" if name in result.metrics else name
+    )
 
 
 def _run_of(result: Result) -> tuple[object, ...]:
@@ -61,8 +67,7 @@ def print_results(results: Sequence[Result]) -> None:
         ]
         metrics = [[metric, *(_interval(r.metrics.get(metric)) for r in run)] for metric in first.metrics]
         ceilings = [
-            ["human accuracy" if metric == "accuracy" else f"ceiling of {metric}", _interval(value)]
-            for metric, value in first.ceilings.items()
+            [_ceiling_label(metric, first), _interval(value)] for metric, value in first.ceilings.items()
         ]
         scenarios = [
             [f"{name}, {part}", *(_interval(r.by_scenario[part].get(name)) for r in run)]

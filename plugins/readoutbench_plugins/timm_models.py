@@ -13,7 +13,7 @@ from PIL import Image
 
 from readoutbench.cache import cached_file, code_digest, digest, file_digest, package_version
 from readoutbench.errors import UserError, unknown
-from readoutbench.models.hub import Repository, describe_file, seeded
+from readoutbench.models.hub import Repository, describe_file
 from readoutbench.models.preprocessing import Preprocessing
 from readoutbench.models.torch_image import TorchModel
 from readoutbench.models.weights import load_tensors, locate, read_tensors
@@ -119,6 +119,7 @@ class TimmModel(TorchModel):
     def load(self) -> Network:
         from timm.data import create_transform, resolve_model_data_config
 
+        from readoutbench.devices import seeded
         from readoutbench.models.taps import OUTPUT, Network
 
         with seeded(self.seed):

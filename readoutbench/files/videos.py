@@ -225,11 +225,6 @@ class VideoSource(FileSource):
         return frames
 
 
-def probe(path: str | Path) -> VideoInfo:
-    """A video's length, rate and size. One frame is decoded, and a file that is cut short is refused."""
-    return VideoSource(path).info
-
-
 def write_video(path: str | Path, frames: Sequence[np.ndarray] | np.ndarray, fps: float) -> None:
     """Write (T, H, W, 3) uint8 RGB frames as lossy H.264, in the container that the suffix names."""
     import av

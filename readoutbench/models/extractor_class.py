@@ -65,7 +65,8 @@ class ExtractorClass:
     def provenance(self) -> dict[str, str]:
         weights = Path(self.arguments.get("weights_path", ""))
         given = f"{weights.name} (sha256 {file_digest(weights)[:12]})" if weights.is_file() else None
-        return {"weights": given or f"loaded by the extractor class {self.kind.__name__}"}
+        origin = given or f"loaded by the extractor class {self.kind.__name__}"
+        return {"weights": origin, "fingerprint": self.fingerprint()[:12]}
 
     def _places(self, count: int) -> np.ndarray:
         """The last frames of a clip, with the first repeated in front if there are too few."""
@@ -85,17 +86,14 @@ class ExtractorClass:
     def encode(self, batch: Batch) -> Tokens:
         import torch
 
-        from readoutbench.models.inference import DTYPES
+        from readoutbench.devices import arithmetic
 
-        model, half = self._parts[0], batch.precision != "fp32"
+        model = self._parts[0]
         if isinstance(model, torch.nn.Module):
             model.to(batch.device).eval()
-        casting = torch.autocast(
-            torch.device(batch.device).type, DTYPES[batch.precision] if half else None, half
-        )
         # A transform that keeps the aspect ratio gives videos of different shapes different sizes.
         alike = len({clip.shape for clip in batch.inputs}) == 1
-        with torch.no_grad(), casting:
+        with arithmetic(batch.device, batch.precision):
             groups = [list(batch.inputs)] if alike else [[clip] for clip in batch.inputs]
             features = torch.cat(
                 [model.extract_features(torch.stack(group).to(batch.device)) for group in groups]

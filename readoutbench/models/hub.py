@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -96,13 +94,3 @@ class Repository:
 
 def describe_file(file: Path) -> str:
     return f"{file.name}, sha256 {file_digest(file)}"
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Let a library draw initial weights from torch's own generator, and put that back as it was."""
-    import torch
-
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield

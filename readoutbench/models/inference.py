@@ -5,20 +5,19 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import torch
 
+from readoutbench.devices import DTYPES, arithmetic
 from readoutbench.models.fusion import fuse
 from readoutbench.models.taps import Network
 from readoutbench.protocols import Tokens
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # More streams than this would queue for the interpreter's lock, so each gets several cores instead.
 MOST_STREAMS = 8
 # Each fused shape holds a copy of the weights.
@@ -50,25 +49,12 @@ def _streams(threads: int, _process: int) -> ThreadPoolExecutor:
     return pool
 
 
-@contextmanager
-def _without_tf32(device: str) -> Iterator[None]:
-    """By default, CUDA convolutions keep only 10 bits of an fp32 number's fraction."""
-    if not device.startswith("cuda"):
-        yield
-        return
-    convolutions = torch.backends.cudnn.conv
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
-
-
 class Runner:
     """Some layers of a network, on one device and at one precision."""
 
     def __init__(self, network: Network, layers: Sequence[str], device: str, precision: str) -> None:
         self.network, self.layers, self.device, self.dtype = network, layers, device, DTYPES[precision]
+        self.arithmetic = functools.partial(arithmetic, device, precision)
         self.read = functools.partial(network.read, layers=layers)
         self.programs: dict[tuple[int, ...], Program | None] = {}
         network.module.to(device)
@@ -92,15 +78,11 @@ class Runner:
         pixels = torch.from_numpy(np.stack(inputs)).to(self.device)
         return self.network.preprocessing.normalise(pixels) if pixels.dtype == torch.uint8 else pixels
 
-    def _autocast(self) -> torch.autocast:
-        half = self.dtype != torch.float32
-        return torch.autocast(torch.device(self.device).type, self.dtype if half else None, enabled=half)
-
     def _run(
         self, program: Program, grid: int, times: Sequence[float], inputs: Sequence[np.ndarray]
     ) -> list[Tokens]:
         with torch.no_grad():
-            with self._autocast(), _without_tf32(self.device):
+            with self.arithmetic():
                 outputs = program(self._pixels(inputs))
             pairs = zip(self.layers, outputs, strict=True)
             return [self.network.tokens(layer, output, grid, times) for layer, output in pairs]
@@ -119,7 +101,7 @@ class Runner:
         try:
             program = fuse(self.read, recorded, self.dtype)
             exact = self.read(trial.clone())
-            with self._autocast():
+            with self.arithmetic():
                 ours = program(trial.clone())
                 rounded = exact if self.dtype == torch.float32 else self.read(trial)
             for fast, slow, true in zip(ours, rounded, exact, strict=True):

@@ -157,15 +157,10 @@ class Learned(ABC):
         }
 
     def encode(self, batch: Batch) -> Mapping[str, Tokens | np.ndarray]:
-        import torch
+        from readoutbench.devices import arithmetic
 
-        from readoutbench.models.inference import DTYPES, _without_tf32
-
-        network, half = self.network().to(batch.device), batch.precision != "fp32"
-        cast = torch.autocast(
-            torch.device(batch.device).type, DTYPES[batch.precision] if half else None, half
-        )
-        with torch.no_grad(), cast, _without_tf32(batch.device):
+        network = self.network().to(batch.device)
+        with arithmetic(batch.device, batch.precision):
             return network.encode(batch)
 
     def network(self) -> torch.nn.Module:
@@ -186,11 +181,9 @@ class Learned(ABC):
         return self._network
 
     def _seeded_network(self, design: Mapping[str, Any]) -> torch.nn.Module:
-        import torch
+        from readoutbench.devices import seeded
 
-        # Layers draw their first values from the global generator, which is left as it was.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed)
+        with seeded(self.seed):
             return self._module("network").Network(**design)
 
     def _module(self, name: str) -> ModuleType:

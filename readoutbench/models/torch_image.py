@@ -53,7 +53,9 @@ class TorchModel:
 
     def fingerprint(self) -> str:
         code = code_digest(
-            "readoutbench.files.images", *(f"readoutbench.models.{n}" for n in SHAPING_MODULES)
+            "readoutbench.files.images",
+            "readoutbench.devices",
+            *(f"readoutbench.models.{n}" for n in SHAPING_MODULES),
         )
         key = digest(
             self.identity(), self.transform, code, package_version("torch"), package_version("pillow")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from readoutbench.devices import seeded
 from readoutbench.protocols import Tokens
 
 # Periods of the sines and cosines that code a token's time (s), row, column (image sides) and object number.
@@ -24,7 +24,6 @@ MOST_REFRESHES = 30
 BLOCK_NUMBERS = 2**18
 # Below this many parameters times tokens, a step is too short for a second thread to help.
 ONE_THREAD_BELOW = 3_000_000
-_SEEDING = threading.Lock()
 
 
 def position_code(coordinates: np.ndarray) -> torch.Tensor:
@@ -182,8 +181,7 @@ def fit_transformer(
     `bags` is (examples, k) rows of `tokens`, and `labels` is (examples,). With k = 1 each item has its own
     label. `judge` scores the network, higher being better; `stop` sees the scores so far.
     """
-    with _SEEDING, torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         network = Transformer(tokens.values.shape[2], point_channels, **shape)
     _normalise(network, tokens)
     network.to(device)

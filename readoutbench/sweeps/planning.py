@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import product
 from math import prod
@@ -25,12 +25,9 @@ def plan(
     task: Any = (),
     readout: Any = (),
     seed: Any = (),
-    executor: str = "local",
-    out: str | Path | None = "results",
-    executor_option: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> list[Job]:
-    """The jobs that `sweep` would run for the same arguments, each one once.
+    """The jobs that `sweep` would run for the same values, each one once.
 
     An argument that differs from its default replaces the file's value in every group.
     """

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-import tempfile
 import time
+import uuid
 from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,9 +44,8 @@ class Attempt(submitit.helpers.Checkpointable):
 
 def _log_folder() -> Path:
     """A folder for the workers' output, in the cache because every node can reach that."""
-    root = cache_root().absolute() / "sweeps"
-    root.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=root))
+    folder = cache_root().absolute() / "sweeps" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex}"
+    folder.mkdir(parents=True)
     say(f"The jobs write their logs to {folder}")
     return folder
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from readoutbench.errors import UserError
 from readoutbench.files import videos
-from readoutbench.files.videos import VideoInfo, VideoSource, probe, write_video
+from readoutbench.files.videos import VideoInfo, VideoSource, write_video
 
 TEXTURE = np.random.default_rng(0).integers(0, 256, (8, 40, 3), np.uint8).repeat(4, 0).repeat(4, 1)
 MOVING = np.stack([TEXTURE[:, n : n + 48] for n in range(60)])
@@ -24,6 +24,10 @@ ENCODINGS = {
     "h264.avi": ("libx264", {"g": "12"}),
     "mpeg4.avi": ("mpeg4", {"g": "12", "bf": "2"}),
 }
+
+
+def probe(path):
+    return VideoSource(path).info
 
 
 def encode(path, frames, codec="libx264", options=(), stamps=None, change=None, muxing=(), sound=0):

@@ -10,8 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from readoutbench import Settings
 from readoutbench.cache import package_version
 from readoutbench.errors import UserError
+from readoutbench.registry import find_task
 from readoutbench.render import render, with_blender
 from readoutbench.scene import Body, Camera, Mesh
 from tests.render.blocks import block, linear, over_a_floor, scene_of, six_lamps
@@ -114,3 +116,14 @@ def test_a_missing_or_broken_blender_gives_one_line(monkeypatch, tmp_path):
     with pytest.raises(UserError, match=r"Blender stopped \(no libGL\)"):
         render(six_lamps((12, 9, 7)), 64, "blender")
     assert not with_blender.IDLE
+
+
+@pytest.mark.parametrize("task", ["contact", "sameness"])
+def test_both_tasks_stimuli_can_be_drawn_by_blender(renderer, task):
+    if renderer == "mitsuba":
+        pytest.skip("compared from the Blender side")
+    datasets = [find_task(task).load(Settings(size="tiny", renderer=name)) for name in ("mitsuba", renderer)]
+    sources = [dataset.source(dataset.ids("test")[0]) for dataset in datasets]
+    mitsuba, blender = (source.frames([0], 64).ravel() for source in sources)
+    assert sources[0].digest != sources[1].digest and not np.array_equal(mitsuba, blender)
+    assert np.corrcoef(mitsuba, blender)[0, 1] > 0.9

@@ -70,7 +70,10 @@ def baselines(items: pd.DataFrame) -> dict[str, dict[str, Estimate]]:
 
 
 def ceilings(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, Estimate]:
-    """Split-half reliability of the people's mean times, over halves of the people, by Spearman-Brown."""
+    """The r that a model without noise could reach, and the split-half reliability whose root that is.
+
+    Reliability is that of the people's mean times, over halves of the people, by Spearman-Brown.
+    """
     if responses is None or responses["participant"].nunique() < 2:
         why = "needs single trials of two or more participants"
         return {name: Estimate(value=None, note=why) for name in human_statistics(items)}
@@ -101,7 +104,14 @@ def ceilings(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, E
 
         return statistics.correlation_estimate(corrected, used["group"])
 
-    return {name: reliability(statistic) for name, statistic in human_statistics(items).items()}
+    def root(estimate: Estimate) -> Estimate:
+        numbers = estimate.model_dump(exclude={"note"}, exclude_none=True)
+        return estimate.model_copy(update={name: max(value, 0) ** 0.5 for name, value in numbers.items()})
+
+    found = {name: reliability(statistic) for name, statistic in human_statistics(items).items()}
+    return {name: root(one) for name, one in found.items()} | {
+        f"split_half_{n}": one for n, one in found.items()
+    }
 
 
 def slopes(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, dict[str, float]]:

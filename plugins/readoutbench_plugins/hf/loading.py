@@ -14,8 +14,8 @@ import torch
 import transformers
 from PIL import Image
 
+from readoutbench.devices import seeded
 from readoutbench.errors import UserError, some
-from readoutbench.models.hub import seeded
 from readoutbench.models.preprocessing import Preprocessing
 from readoutbench.models.taps import OUTPUT, Network
 from readoutbench.models.weights import read_tensors

@@ -85,4 +85,5 @@ def test_a_labs_videos_and_people_run_end_to_end(folder):
     for task in ("contact", "contact-prediction"):
         [result] = readoutbench.run("pixels", task, "linear", None, data=folder, humans=folder / "people.csv")
         assert result.items["human"] == [1, 0, 1, 0] and result.ceilings["kappa"].value == 1
+        assert result.ratios["kappa"] == result.metrics["kappa"].value
         assert result.metrics["kappa"].value == pytest.approx(2 * result.metrics["accuracy"].value - 1)

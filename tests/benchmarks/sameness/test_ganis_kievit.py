@@ -121,6 +121,8 @@ def test_the_real_data_give_the_published_items_ceiling_and_slopes(real_data):
 
     [result] = readoutbench.run("pixels", "sameness", "linear", out=None, data="ganis-kievit")
     ceilings = {name: one.value for name, one in result.ceilings.items()}
-    assert ceilings == pytest.approx({"rt_r": 0.976, "rt_r_beyond_angle": 0.929}, abs=0.003)
+    assert ceilings["split_half_rt_r"] == pytest.approx(0.976, abs=0.003)
+    assert ceilings["split_half_rt_r_beyond_angle"] == pytest.approx(0.929, abs=0.003)
+    assert result.ratios["rt_r"] == pytest.approx(result.metrics["rt_r"].value / 0.976**0.5, abs=0.003)
     assert result.details["ms_per_degree"]["human"] == pytest.approx({"same": 11.8, "mirror": 6.8}, abs=0.06)
     assert any("mirror_auc is at chance" in note for note in result.notes)

@@ -66,7 +66,9 @@ def test_the_ceiling_is_the_reliability_of_the_mean():
     items = made_up(rng, 40).assign(human=lambda table: rng.normal(size=len(table)))
     responses = items[["id", "human"]].merge(pd.DataFrame({"participant": range(20)}), how="cross")
     responses["rt_ms"] = responses["human"] + rng.normal(0, 5**0.5, len(responses))
-    assert scores.ceilings(items, responses)["rt_r"].value == pytest.approx(1 / (1 + 5 / 20), abs=0.04)
+    found = scores.ceilings(items, responses)
+    assert found["split_half_rt_r"].value == pytest.approx(1 / (1 + 5 / 20), abs=0.04)
+    assert found["rt_r"].value == pytest.approx(0.8**0.5, abs=0.03)
     assert scores.ceilings(items, None)["rt_r"].value is None
 
 
