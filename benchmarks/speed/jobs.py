@@ -26,7 +26,7 @@ SEQUENCES = [
     [
         (MAIN, "cold", "360 s, 4 GB"),
         (MAIN, "repeated", "2 s"),
-        ("run --rep hf:microsoft/resnet-50 --task contact", "a second model", "180 s"),
+        (f"{MAIN} --untrained", "a second model", "180 s"),
         (f"{MAIN} --seed 1", "features cached", ""),
         ("search --task contact", "cached", ""),
         (f"{MAIN} --dry-run", "", ""),
@@ -38,7 +38,7 @@ SEQUENCES = [
     ],
     [
         (f"run --rep resnet50 {PEOPLE}", "cold", "120 s"),
-        (f"run --rep hf:microsoft/resnet-50 {PEOPLE}", "a second model", "30 s"),
+        (f"run --rep resnet50 {PEOPLE} --untrained", "a second model", "30 s"),
     ],
     [(PAPER, "cold", "900 s")],
     [(f"{PAPER} --renderer blender", "cold", "900 s")],
