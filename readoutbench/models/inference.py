@@ -20,6 +20,9 @@ from readoutbench.protocols import Tokens
 
 # More streams than this would queue for the interpreter's lock, so each gets several cores instead.
 MOST_STREAMS = 8
+# Weights are read from memory once a call, which takes as long as one image's arithmetic. Many images at
+# once, or large ones, would push each other out of the processor's cache.
+IMAGES_A_CALL, NUMBERS_A_CALL = 4, 2**20
 # Each fused shape holds a copy of the weights.
 MOST_SHAPES = 2
 # How far a fused layer may lie from the original, as a share of its length, before it is taken to be wrong.
@@ -31,7 +34,7 @@ Program = Callable[[torch.Tensor], Sequence[torch.Tensor]]
 
 @functools.cache
 def _streams(threads: int, _process: int) -> ThreadPoolExecutor:
-    """Workers that share out torch's threads. One image each stays in a core's cache, and none waits.
+    """Workers that share out torch's threads. Each takes its own images, so none waits for another.
 
     A forked process inherits no threads, so the process's id is part of the key.
     """
@@ -64,9 +67,11 @@ class Runner:
         parts: list[list[Tokens]] = []
         for _, alike in groupby(inputs, key=lambda one: one.shape):
             group = list(alike)
-            if program := self._program(group[0]):
-                work = functools.partial(self._run, program, grid, times)
-                parts += _streams(torch.get_num_threads(), os.getpid()).map(work, ([one] for one in group))
+            size = max(1, min(IMAGES_A_CALL, NUMBERS_A_CALL // group[0].size))
+            if program := self._program(group[0], size):
+                work = functools.partial(self._run_padded, program, size, grid, times)
+                calls = (group[start : start + size] for start in range(0, len(group), size))
+                parts += _streams(torch.get_num_threads(), os.getpid()).map(work, calls)
             else:
                 parts.append(self._run(self.read, grid, times, group))
         return {
@@ -87,11 +92,18 @@ class Runner:
             pairs = zip(self.layers, outputs, strict=True)
             return [self.network.tokens(layer, output, grid, times) for layer, output in pairs]
 
-    def _program(self, example: np.ndarray) -> Program | None:
-        """The fused network for one input of this shape, if there is one that agrees with the original."""
+    def _run_padded(
+        self, program: Program, size: int, grid: int, times: Sequence[float], inputs: list[np.ndarray]
+    ) -> list[Tokens]:
+        """A fused network takes exactly `size` inputs, so a short call repeats its last."""
+        found = self._run(program, grid, times, inputs + inputs[-1:] * (size - len(inputs)))
+        return [replace(tokens, values=tokens.values[: len(inputs)]) for tokens in found]
+
+    def _program(self, example: np.ndarray, size: int) -> Program | None:
+        """The fused network for `size` inputs like this, if there is one that agrees with the original."""
         usable = self.device == "cpu" and torch.backends.mkldnn.is_available()
         if usable and example.shape not in self.programs and len(self.programs) < MOST_SHAPES:
-            self.programs[example.shape] = self._fused(self._pixels([example]).shape)
+            self.programs[example.shape] = self._fused(self._pixels([example] * size).shape)
         return self.programs.get(example.shape)
 
     @torch.no_grad()
