@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -27,14 +28,16 @@ class Entry:
     broken: bool = False
 
 
-def _names(kind: str) -> list[str]:
-    return sorted(metadata.entry_points(group=GROUPS[kind]).names)
+def _installed(kind: str) -> metadata.EntryPoints:
+    return metadata.entry_points(group=GROUPS[kind])
 
 
-def _load(kind: str, name: str) -> Callable[..., Any]:
-    points = {point.value: point for point in metadata.entry_points(group=GROUPS[kind], name=name)}
+def _load(kind: str, name: str, installed: metadata.EntryPoints | None = None) -> Callable[..., Any]:
+    """Reading every package's entry points is slow, so a caller that loads many passes them in."""
+    installed = installed or _installed(kind)
+    points = {point.value: point for point in installed.select(name=name)}
     if not points:
-        raise unknown(kind, name, _names(kind))
+        raise unknown(kind, name, sorted(installed.names))
     if len(points) > 1:
         raise UserError(
             f"The {kind} {name!r} is registered twice ({', '.join(points)}); uninstall or rename one."
@@ -55,10 +58,10 @@ def _takes_argument(factory: Callable[..., Any]) -> bool:
 
 
 def _entries(kind: str) -> list[Entry]:
-    entries = []
-    for name in _names(kind):
+    entries, installed = [], _installed(kind)
+    for name in sorted(installed.names):
         try:
-            factory = _load(kind, name)
+            factory = _load(kind, name, installed)
             typed = f"{name}:MODEL" if _takes_argument(factory) else name
             entries.append(Entry(typed, (inspect.getdoc(factory) or "").partition("\n")[0]))
         except UserError as error:
@@ -79,9 +82,11 @@ def list_tasks() -> list[Entry]:
 def _datasets() -> dict[str, dict[str, str]]:
     """For each dataset, its description by each task that has it."""
     found: dict[str, dict[str, str]] = {}
-    for entry in list_tasks():
-        for name, summary in {} if entry.broken else find_task(entry.name).datasets.items():
-            found.setdefault(name, {})[entry.name] = summary
+    installed = _installed("task")
+    for task in sorted(installed.names):
+        with suppress(UserError):  # `list_tasks` reports it
+            for name, summary in _load("task", task, installed)().datasets.items():
+                found.setdefault(name, {})[task] = summary
     return found
 
 

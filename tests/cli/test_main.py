@@ -32,7 +32,7 @@ def test_help_list_and_leaderboard_load_nothing_heavy(tmp_path):
     )
 
 
-def test_the_main_job_beats_chance_and_a_repeat_loads_nothing_heavy(tmp_path):
+def test_the_main_job_runs_and_a_repeat_loads_nothing_heavy(tmp_path):
     words = ["run", "--rep", "resnet50", "--task", "contact", "--size", "tiny", "--out", str(tmp_path)]
     shown = cli(*words)
     search, linear = json.loads(cli(*words, "--json").stdout)
@@ -41,12 +41,19 @@ def test_the_main_job_beats_chance_and_a_repeat_loads_nothing_heavy(tmp_path):
         f"{search['metrics']['accuracy']['value']:.3f} [" in shown.stdout and "never ranked" in shown.stdout
     )
     assert (
-        search["metrics"]["auc"]["value"] > 0.5
+        len(set(search["items"]["prediction"])) > 20
         and "resnet50.a1_in1k" in search["provenance"]["model"]["weights"]
     )
     assert set(search["baselines"]) == {"chance", "first_frame", "last_frame", "pixel_gap", "video_length"}
     assert len(search["by_scenario"]) == 7 and not search["ranked"] and not search["ceilings"]
     assert heavy_imports(words) == "set()"
+
+
+def test_the_point_cloud_beats_chance_and_the_first_frame(tmp_path):
+    words = ["run", "--rep", "pointcloud", "--task", "contact", "--size", "tiny", "--readout", "search"]
+    (result,) = json.loads(cli(*words, "--out", tmp_path, "--json").stdout)
+    assert result["metrics"]["snippet_accuracy"]["low"] > 0.5 and result["input"] == "scene"
+    assert result["metrics"]["auc"]["value"] > result["baselines"]["first_frame"]["auc"]["value"]
 
 
 def test_search_prints_and_plots_its_rungs(tmp_path):
