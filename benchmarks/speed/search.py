@@ -22,20 +22,20 @@ def measure(size: str = "default") -> list[dict[str, str | float]]:
     ours_s = time.perf_counter() - started
 
     started = time.perf_counter()
-    trainer, solved = Trainer(design, features, settings), []
-    for shape in sorted(LADDER, key=trainer.parameters):
-        if trainer.fit(shape, "accuracy").facts["score"] >= DETECTION_CRITERION:
-            solved.append((shape, time.perf_counter() - started))
-    whole_s = time.perf_counter() - started
-    choice, first_s = solved[0] if solved else (None, whole_s)
+    trainer = Trainer(design, features, settings)
+    rungs = sorted(LADDER, key=trainer.parameters)
+    choice = next(
+        (s for s in rungs if trainer.fit(s, "accuracy").facts["score"] >= DETECTION_CRITERION), None
+    )
+    peer_s = time.perf_counter() - started
     same = "same choice" if choice == ours.chosen else f"the peer chose {choice}, and we"
-    row = {
-        "work": "Readout search",
-        "target": 3,
-        "ours_s": ours_s,
-        "agreement": f"{same}: {describe(ours.chosen)}",
-    }
     return [
-        row | {"peer": "every rung in full, one after another", "peer_s": whole_s},
-        row | {"peer": "the same, stopping at the first that solves", "peer_s": first_s},
+        {
+            "work": "Readout search",
+            "peer": "each rung in full, one after another, until one solves",
+            "target": 3,
+            "ours_s": ours_s,
+            "peer_s": peer_s,
+            "agreement": f"{same}: {describe(ours.chosen)}",
+        }
     ]
