@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,9 @@ def real_data():
     if not (folder / "physion-v1").is_dir() or not (folder / "ganis-kievit").is_dir():
         pytest.skip("READOUTBENCH_DATA does not hold physion-v1 and ganis-kievit")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def control_c():
+    """A shell starts a background job with Ctrl-C ignored, and some tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import base64
 import io
 import json
@@ -11,9 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,22 +18,20 @@ import numpy as np
 
 from readoutbench.cache import package_version
 from readoutbench.errors import UserError
-from readoutbench.prefetch import cores
 from readoutbench.render.film import TO_LINEAR, develop
 from readoutbench.render.geometry import camera_axes, outline, overlap, placed, project, rectangle
+from readoutbench.render.workers import borrowed
 from readoutbench.scene import Scene
 
 WORKER = str(Path(__file__).with_name("blender_worker.py"))
 REPLY = "frame:"
-SLOTS = threading.BoundedSemaphore(cores())
-IDLE: list[Worker] = []
 
 
 def _program() -> str:
     if program := shutil.which("blender"):
         return program
     raise UserError(
-        "The renderer blender is not installed; run `pip install 'readoutbench[blender]'`, "
+        "The renderer blender is not installed; run `pip install '.[blender]'` in the project's folder, "
         "put a `blender` program on the path, or use --renderer mitsuba."
     )
 
@@ -92,28 +87,6 @@ class Worker:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
 
-@atexit.register
-def close_workers() -> None:
-    while IDLE:
-        IDLE.pop().close()
-
-
-@contextmanager
-def _worker() -> Iterator[Worker]:
-    with SLOTS:
-        try:
-            worker = IDLE.pop()
-        except IndexError:
-            worker = Worker()
-        try:
-            yield worker
-        except BaseException:
-            # It may owe a reply, which the next caller would take for its own.
-            worker.close()
-            raise
-        IDLE.append(worker)
-
-
 def _packed(values: np.ndarray, kind: type) -> str:
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
@@ -165,7 +138,7 @@ def _radiance(worker: Worker, scene: Scene, moment: int, size: int) -> np.ndarra
 
 def render(scene: Scene, size: int) -> np.ndarray:
     frames = np.empty((len(scene.positions), size, size, 3), np.uint8)
-    with _worker() as worker:
+    with borrowed(Worker) as worker:
         for moment, frame in enumerate(frames):
             frame[:] = develop(_radiance(worker, scene, moment, size))
     return frames

@@ -1,155 +1,58 @@
-"""The Mitsuba back end.
+"""The Mitsuba back end, in worker processes.
 
-An image is drawn in tiles. A tile depends only on the bodies that show or cast a shadow in it, so it is drawn
-again only when one of those has moved, and comes out the same whichever other moments are drawn with it.
+While it draws, Mitsuba takes over Ctrl-C for the whole process. Called from two threads it never gives it
+back, and the signal then ends in a crash or a half-drawn tile.
 """
 
 from __future__ import annotations
 
-import threading
-from functools import cache
-from itertools import pairwise, product
-from typing import Any
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
 from readoutbench.cache import package_version
-from readoutbench.render.film import develop
-from readoutbench.render.geometry import outline, overlap, placed, project, rectangle, with_shadows
-from readoutbench.scene import Body, Light, Scene
-
-LARGEST_TILE = 32
-# Mitsuba's loader and its choice of variant are shared by all threads; drawing is not.
-LOADING = threading.Lock()
+from readoutbench.errors import UserError
+from readoutbench.render.workers import borrowed
+from readoutbench.scene import Scene
 
 
 def version() -> str | None:
     return package_version("mitsuba")
 
 
-def _mitsuba() -> Any:
-    with LOADING:
-        import mitsuba
+class Worker:
+    """One Mitsuba process. It ends when its input closes, so it never outlives this one."""
 
-        # The only kind of variant that needs neither LLVM nor CUDA.
-        if mitsuba.variant() != "scalar_rgb":
-            mitsuba.set_variant("scalar_rgb")
-    return mitsuba
-
-
-def _rgb(colour: Any) -> dict[str, Any]:
-    return {"type": "rgb", "value": [float(channel) for channel in colour]}
-
-
-def _samples(size: int, lights: int) -> int:
-    """Samples in a pixel. Small images get more, since more of their pixels lie on an edge."""
-    if lights <= 1:
-        return 2 if size > 112 else 4
-    # A sample sees one light. A square of strata whose side the lights divide gives each the same share.
-    return (lights * -(-4 // lights)) ** 2
-
-
-class Stage:
-    """One scene, loaded into Mitsuba."""
-
-    def __init__(self, scene: Scene, size: int) -> None:
-        self.mi = mi = _mitsuba()
-        self.ambient = scene.ambient
-        camera = scene.camera
-        look = ([float(x) for x in vector] for vector in (camera.position, camera.target, camera.up))
-        samples = _samples(size, len(scene.lights))
-        self.sensor = self._load(
-            {
-                "type": "perspective",
-                "fov": float(camera.fov),
-                "to_world": mi.ScalarTransform4f().look_at(*look),
-                "film": {"type": "hdrfilm", "width": size, "height": size, "rfilter": {"type": "box"}},
-                "sampler": {"type": "multijitter", "sample_count": samples, "jitter": False},
-            }
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "readoutbench.render.mitsuba_worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), "OMP_NUM_THREADS": "1"},
+            start_new_session=True,
         )
-        self.window = mi.traverse(self.sensor)
-        # One block a tile keeps the work in this thread, and the samples the same on any number of cores.
-        self.integrator = self._load(
-            {"type": "direct", "emitter_samples": 1, "bsdf_samples": 0, "block_size": LARGEST_TILE}
-        )
-        self.parts: dict[str, Any] = {"type": "scene"}
-        for n, light in enumerate(scene.lights or (Light(camera.position, 0.0),)):
-            intensity = _rgb(np.multiply(light.colour, light.power / (4 * np.pi)))
-            position = [float(x) for x in light.position]
-            self.parts[f"light{n}"] = {"type": "point", "position": position, "intensity": intensity}
-        if any(scene.ambient):
-            self.parts["sky"] = {"type": "constant", "radiance": _rgb(scene.ambient), "sampling_weight": 0.0}
-        self.loaded = None
 
-    def _load(self, description: dict[str, Any]) -> Any:
-        with LOADING:
-            return self.mi.load_dict(description, parallel=False, optimize=False)
+    def draw(self, scene: Scene, size: int) -> np.ndarray | UserError:
+        assert self.process.stdin and self.process.stdout
+        try:
+            pickle.dump((scene, size), self.process.stdin)
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+            raise UserError("Mitsuba stopped; see its message above, or try --renderer blender.") from error
 
-    def place(self, n: int, body: Body, vertices: np.ndarray) -> None:
-        mi, mesh = self.mi, body.mesh
-        properties = mi.Properties()
-        properties["bsdf"] = self._load({"type": "diffuse", "reflectance": _rgb(np.clip(body.colour, 0, 1))})
-        if any(self.ambient):
-            glow = _rgb(np.multiply(body.colour, self.ambient))
-            properties["emitter"] = self._load({"type": "area", "radiance": glow, "sampling_weight": 0.0})
-        shape = mi.Mesh("body", len(vertices), len(mesh.faces), properties, has_vertex_normals=mesh.smooth)
-        buffers = mi.traverse(shape)
-        buffers["faces"] = mesh.faces.astype(np.uint32).ravel()
-        buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
-        buffers.update()
-        self.parts[f"body{n}"], self.loaded = shape, None
-
-    def draw(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """(bottom - top, right - left, 3) radiance."""
-        if self.loaded is None:
-            self.loaded = self._load(self.parts)
-        self.window["film.crop_offset"] = [left, top]
-        self.window["film.crop_size"] = [right - left, bottom - top]
-        self.window.update()
-        return np.array(self.integrator.render(self.loaded, self.sensor))
-
-
-@cache
-def _tiles(size: int) -> np.ndarray:
-    """(tiles, 8) outlines."""
-    edges = np.linspace(0, size, -(-size // LARGEST_TILE) + 1).round()
-    spans = list(pairwise(edges))
-    return outline(np.array([list(product(across, down)) for down, across in product(spans, repeat=2)]))
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
 
 
 def render(scene: Scene, size: int) -> np.ndarray:
-    stage, tiles, count = Stage(scene, size), _tiles(size), len(scene.bodies)
-    frames = np.empty((len(scene.positions), size, size, 3), np.uint8)
-    sky = np.full((size, size, 3), scene.ambient, np.float32)
-    poses, vertices = [b""] * count, [np.empty(0)] * count
-    seen, shaded = np.empty((2, count, 8))
-    drawn: dict[tuple[object, ...], np.ndarray] = {}
-    lowest = np.inf
-    for moment, frame in enumerate(frames):
-        before = poses
-        poses = [
-            scene.rotations[moment, n].tobytes() + scene.positions[moment, n].tobytes() for n in range(count)
-        ]
-        moved = [n for n in range(count) if poses[n] != before[n]]
-        for n in moved:
-            vertices[n] = placed(scene, moment, n)
-            stage.place(n, scene.bodies[n], vertices[n])
-            seen[n] = shaded[n] = outline(size * project(scene.camera, vertices[n]))
-        if len(frames) > 1:
-            floor = min((vertices[n][:, 2].min() for n in moved), default=np.inf)
-            # Every shadow grows when there is something lower for it to fall on.
-            lowest, stale = (floor, list(range(count))) if floor < lowest else (lowest, moved)
-            for n in stale:
-                shaded[n] = outline(
-                    size * project(scene.camera, with_shadows(vertices[n], scene.lights, lowest))
-                )
-        shown, involved = overlap(tiles, seen), overlap(tiles, shaded)
-        radiance = sky.copy()
-        for tile in np.flatnonzero(shown.any(1)):
-            key = (tile, *((n, poses[n]) for n in np.flatnonzero(involved[tile])))
-            left, top, right, bottom = rectangle(seen[shown[tile]], tiles[tile])
-            if key not in drawn:
-                drawn[key] = stage.draw(left, top, right, bottom)
-            radiance[top:bottom, left:right] = drawn[key]
-        frame[:] = develop(radiance)
-    return frames
+    with borrowed(Worker) as worker:
+        reply = worker.draw(scene, size)
+    if isinstance(reply, UserError):
+        raise reply
+    return reply

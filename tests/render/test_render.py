@@ -1,6 +1,7 @@
 """Every back end, for real, against optics worked out by hand."""
 
 import shutil
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,8 +14,9 @@ from hypothesis import strategies as st
 from readoutbench import Settings
 from readoutbench.cache import package_version
 from readoutbench.errors import UserError
+from readoutbench.prefetch import prefetch
 from readoutbench.registry import find_task
-from readoutbench.render import render, with_blender
+from readoutbench.render import render, with_blender, workers
 from readoutbench.scene import Body, Camera, Mesh
 from tests.render.blocks import block, linear, over_a_floor, scene_of, six_lamps
 
@@ -30,9 +32,9 @@ def renderer(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "blender program":
             patch.setattr(with_blender, "package_version", lambda name: None)
-        with_blender.close_workers()
+        workers.close_workers()
         yield "mitsuba" if request.param == "mitsuba" else "blender"
-        with_blender.close_workers()
+        workers.close_workers()
 
 
 def test_a_body_covers_the_pixels_that_a_pinhole_gives(renderer):
@@ -107,15 +109,15 @@ def test_what_cannot_be_drawn_is_refused():
 
 
 def test_a_missing_or_broken_blender_gives_one_line(monkeypatch, tmp_path):
-    monkeypatch.setattr(with_blender, "IDLE", [])
+    workers.close_workers()
     monkeypatch.setattr(with_blender, "package_version", lambda name: None)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(UserError, match=r"readoutbench\[blender\]"):
+    with pytest.raises(UserError, match=r"\.\[blender\]"):
         render(six_lamps((12, 9, 7)), 64, "blender")
     monkeypatch.setattr(with_blender, "_command", lambda: [sys.executable, "-c", "exit('no libGL')"])
     with pytest.raises(UserError, match=r"Blender stopped \(no libGL\)"):
         render(six_lamps((12, 9, 7)), 64, "blender")
-    assert not with_blender.IDLE
+    assert not any(workers.IDLE.values())
 
 
 @pytest.mark.parametrize("task", ["contact", "sameness"])
@@ -127,3 +129,11 @@ def test_both_tasks_stimuli_can_be_drawn_by_blender(renderer, task):
     mitsuba, blender = (source.frames([0], 64).ravel() for source in sources)
     assert sources[0].digest != sources[1].digest and not np.array_equal(mitsuba, blender)
     assert np.corrcoef(mitsuba, blender)[0, 1] > 0.9
+
+
+def test_ctrl_c_still_works_after_drawing_from_several_threads():
+    dataset = find_task("sameness").load(Settings(size="tiny"))
+    scenes = [dataset.source(name).scene([0]) for name in dataset.ids("test")[:12]]
+    assert len(list(prefetch(lambda scene: render(scene, 64), scenes, 4))) == 12
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
