@@ -27,6 +27,8 @@ from readoutbench.prefetch import prefetch
 from readoutbench_benchmarks.contact.official import PENALTIES
 
 SIDE, FRAMES, CONTACT, BATCH = 256, 90, 50, 16
+# Otherwise imageio runs Python between fork and exec, which can hang when several threads read at once.
+os.environ["IMAGEIO_FFMPEG_NO_PREVENT_SIGINT"] = "1"
 
 
 def _write_dataset(folder: Path, videos: int) -> None:
