@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,8 @@ class Pairing:
         tables = {"": self.dataset.table, **self.dataset.extras}
         humans = Path(self.settings.humans or "")
         answers = sorted(humans.rglob("*.*")) if humans.is_dir() else [humans]
-        module = inspect.getmodule(type(self.task))
+        # By name: running a model file unloads the modules beside it, and the task's may be one.
+        module = find_spec(type(self.task).__module__)
         assert module
         return digest(
             file_digest(self.supplied.path) if self.supplied else representations.identity(self.rep),
@@ -85,7 +86,7 @@ class Pairing:
             [self.dataset.name, self.dataset.version, dict(self.dataset.conditions), self.dataset.notes],
             [file_digest(path) for path in answers if path.is_file()] if self.settings.humans else None,
             asdict(self.settings),
-            code_digest("readoutbench", module.__package__ or module.__name__),
+            code_digest("readoutbench", module.parent or module.name),
             [package_version(name) for name in PACKAGES],
         )
 

@@ -11,6 +11,7 @@ import pytest
 
 from readoutbench import sweeps
 from readoutbench.errors import UserError
+from readoutbench.registry import find_rep
 from readoutbench.results import load_result
 from readoutbench.sweeps import sweep, workers
 
@@ -55,6 +56,14 @@ def test_a_failure_stops_no_other_job_and_a_repeat_does_only_what_is_missing(lab
 def test_a_model_that_exits_stops_no_other(lab, one_device):
     outcome = sweep(**models("quitting", "sound"))
     assert len(outcome.results) == 1 and outcome.failures[0][1] == "SystemExit: 3"
+
+
+def test_a_task_beside_an_edited_model_file_still_runs(lab, one_device, monkeypatch):
+    monkeypatch.delitem(sys.modules, "brightness", raising=False)
+    find_rep("brightness.py:sound")
+    (lab / "brightness.py").touch()
+    outcome = sweep(**models("sound"))
+    assert outcome.failures == [] and len(outcome.results) == 1
 
 
 def test_ctrl_c_stops_the_sweep(lab, one_device):
