@@ -8,6 +8,10 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+# Tests change the working folder.
+if "READOUTBENCH_DATA" in os.environ:
+    os.environ["READOUTBENCH_DATA"] = str(Path(os.environ["READOUTBENCH_DATA"]).resolve())
+
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
@@ -28,7 +32,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public datasets."""
-    folder = Path(os.environ.get("READOUTBENCH_DATA", "missing")).resolve()
+    folder = Path(os.environ.get("READOUTBENCH_DATA", "missing"))
     if not (folder / "physion-v1").is_dir() or not (folder / "ganis-kievit").is_dir():
         pytest.skip("READOUTBENCH_DATA does not hold physion-v1 and ganis-kievit")
     return folder
