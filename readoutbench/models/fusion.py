@@ -126,11 +126,15 @@ class _Fused:
             None,
         )
 
-        def convolve(x: torch.Tensor, addend: torch.Tensor | None = None) -> torch.Tensor:
+        def convolve(
+            x: torch.Tensor, addend: torch.Tensor | None = None, spent: bool = False
+        ) -> torch.Tensor:
             x = x.to(dtype, memory_format=torch.channels_last)
             if addend is None:
                 return onednn._convolution_pointwise.default(x, kernel, bias, *geometry, *activation)
             addend = addend.to(dtype, memory_format=torch.channels_last)
+            if spent:
+                return onednn._convolution_pointwise_.binary(addend, x, kernel, bias, *geometry, *after_sum)
             return onednn._convolution_pointwise.binary(x, addend, kernel, bias, *geometry, *after_sum)
 
         return convolve
@@ -183,6 +187,16 @@ def _start(node: Node, constants: dict[Node, Any]) -> _Fused | None:
     return _Fused(weight, bias, geometry, [node])
 
 
+def _sum_in_place(convolutions: set[Node]) -> None:
+    """Let a sum overwrite its addend, where only earlier convolutions read that. They keep no view of it."""
+    for call in convolutions:
+        source, addend = call.args
+        if addend in convolutions and addend is not source:
+            others = [user for user in addend.users if user is not call]
+            if all(user in convolutions and user < call for user in others):
+                call.kwargs = {"spent": True}
+
+
 def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: torch.dtype) -> GraphModule:
     """`function` for inputs shaped like `example`. Call both under `no_grad`; the result is thread-safe.
 
@@ -196,6 +210,7 @@ def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: 
 
     traced = make_fx(recorded, pre_dispatch=True)(example)
     graph, constants = traced.graph, _constants(traced)
+    convolutions = set()
     for node in list(graph.nodes):
         if _name(node) == "scaled_dot_product_attention" and dtype != torch.float32:
             _unfuse_attention(node)
@@ -212,6 +227,9 @@ def fuse(function: Callable[[torch.Tensor], Any], example: torch.Tensor, dtype: 
         fused.steps[-1].replace_all_uses_with(call)
         for step in reversed(fused.steps):
             graph.erase_node(step)
+        if fused.geometry:
+            convolutions.add(call)
+    _sum_in_place(convolutions)
     for node in reversed(constants):
         if node.users and isinstance(value := constants[node], torch.Tensor):
             traced.register_buffer(name := f"folded_{node.name}", value.detach())

@@ -117,7 +117,7 @@ class TorchModel:
     def batch_size(self, device: str) -> int:
         if self.needs == "clips":
             return 4
-        return min(8 * cores(), 64) if device == "cpu" else 64
+        return min(16 * cores(), 64) if device == "cpu" else 64
 
     def provenance(self) -> dict[str, Any]:
         return {"transform": self.transform, **asdict(self.facts["preprocessing"])}

@@ -64,6 +64,8 @@ def attend(m, x):
 
 FUSABLE = {
     "residual": lambda m, x: (m.norm(m.grouped(y := m.conv(x))) + y).relu(),
+    "residual, read again": lambda m, x: m.grouped(m.grouped(m.grouped(y := m.conv(x))) + y) + m.grouped(y),
+    "residual, viewed": lambda m, x: (y := m.conv(x))[:, :1] * (m.grouped(m.grouped(y)) + y),
     "two branches": lambda m, x: (m.norm(m.conv(x)) + m.conv(x)).relu_(),
     "activation, then norm": lambda m, x: m.norm(nn.functional.silu(m.conv(x))),
     "weighted sum": lambda m, x: torch.add(m.grouped(y := m.conv(x)), y, alpha=2),
