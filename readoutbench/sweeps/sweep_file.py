@@ -10,10 +10,12 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from readoutbench.errors import UserError, unknown
-from readoutbench.settings import Settings
+from readoutbench.settings import CHOICES, Settings
 
 MAX_BYTES = 2**20
 KINDS = {"rep": str, "task": str, "readout": str} | get_type_hints(Settings) | {"layer": str}
+# Their values are our own words. The others name files, models and plugins, where case may matter.
+KEYWORDS = (*CHOICES, "readout", "protocol", "device")
 
 
 def read_groups(path: Path) -> dict[str, dict[str, list[Any]]]:
@@ -28,7 +30,7 @@ def read_groups(path: Path) -> dict[str, dict[str, list[Any]]]:
         raise UserError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
-    tables = top.pop("jobs", [])
+    tables = top.pop(next((key for key in top if key.lower() == "jobs"), "jobs"), [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise UserError(f"{path}: start each group of jobs with the line [[jobs]], in double brackets.")
     defaults = _checked(top, str(path))
@@ -41,7 +43,7 @@ def read_groups(path: Path) -> dict[str, dict[str, list[Any]]]:
 def _checked(table: Mapping[str, Any], place: str) -> dict[str, list[Any]]:
     checked = {}
     for typed, given in table.items():
-        key = typed.replace("-", "_")
+        key = typed.lower().replace("-", "_")
         if key not in KINDS:
             raise UserError(f"{place}: {unknown('key', typed, [*KINDS, 'jobs'])}")
         if key in checked:
@@ -57,6 +59,8 @@ def _value(key: str, value: Any, place: str) -> Any:
     if key.endswith("_option") and isinstance(value, dict):
         # Options reach plugins as the text that would be typed on the command line.
         value = {name: _as_typed(option) for name, option in value.items()}
+    if key in KEYWORDS and isinstance(value, str):
+        value = value.strip().lower()
     try:
         return TypeAdapter(KINDS[key]).validate_python(value, strict=not isinstance(value, str))
     except ValidationError as error:

@@ -131,3 +131,10 @@ def test_what_is_missing_is_named(write):
             plan(**arguments)
     with pytest.raises(UserError, match="save it as UTF-8"):
         plan(write(BOARD, "utf-16"))
+
+
+def test_letter_case_counts_only_in_names(tmp_path):
+    (path := tmp_path / "sweep.toml").write_text(
+        'Task = "contact"\n[[Jobs]]\nREP = "hf:Owner/Model"\nsize = "TINY"\nreadout = "Linear"\n'
+    )
+    assert plan(path) == [Job("hf:Owner/Model", "contact", ("linear",), Settings(size="tiny"))]
