@@ -12,6 +12,7 @@ from readoutbench.scene import Camera
 from readoutbench_plugins.pixelnerf_lstm import PixelNerfLstm
 from readoutbench_plugins.pixelnerf_lstm.field import Field, features_at, rays, shares
 from readoutbench_plugins.pixelnerf_lstm.network import Dynamics
+from readoutbench_plugins.pixelnerf_lstm.views import read_views
 from tests.toy_videos import Glide, toy_data
 
 TINY = Settings(size="tiny", device="cpu")
@@ -72,6 +73,14 @@ def test_a_rollout_slides_its_window_over_its_own_predictions():
         _, (last, _) = dynamics.lstm(rolled[:, 2:5])
         torch.testing.assert_close(rolled[:, 5], dynamics.regressor(last[0]))
     assert torch.equal(rolled[:, :4], latents)
+
+
+def test_new_views_follow_the_scene_and_not_its_cache_key():
+    class Rekeyed(Glide):
+        digest = "after an upgrade"
+
+    first, again, other = (read_views(one, [0, 15], "mitsuba") for one in (Glide(0), Rekeyed(0), Glide(1)))
+    assert first.cameras == again.cameras != other.cameras
 
 
 def test_it_learns_views_and_latents_and_rolls_out_grid_tokens(tmp_path):

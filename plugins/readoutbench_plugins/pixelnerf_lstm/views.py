@@ -36,8 +36,10 @@ def _moved(camera: Camera, orbit: float, rise: float) -> Camera:
 
 
 def read_views(source: Source, frames: list[int], renderer: str) -> Views:
-    """The moment and the cameras depend on the stimulus alone."""
-    rng = np.random.default_rng(zlib.crc32(source.digest.encode()))
+    """The moment and the cameras depend on the scene alone: a digest changes with library versions."""
+    start = source.scene(frames[:1])
+    pose = np.r_[start.camera.position, start.positions.ravel(), start.rotations.ravel()]
+    rng = np.random.default_rng(zlib.crc32(np.rint(1000 * pose).astype("<i8").tobytes()))
     frame = [frames[rng.integers(len(frames))]]
     scene = source.scene(frame)
     others = [
