@@ -55,7 +55,7 @@ def _lines(table: Table) -> Iterator[list[str]]:
     yield header + ["Smallest readout"] * curves
     for row in table.rows:
         scores = [_score(row.metrics.get(metric)) for metric in table.metrics]
-        facts = [f"{row.parameters:,}", str(len(row.results)), row.weights]
+        facts = [f"{row.parameters:,}", str(len(row.results)), row.brief_weights]
         yield [str(row.rank or ""), row.name, *scores, *facts] + [smallest(row)] * curves
     for _, name, found in table.references:
         yield ["", name, *(_score(found.get(metric)) for metric in table.metrics)] + [""] * (3 + curves)

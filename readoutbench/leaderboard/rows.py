@@ -16,6 +16,7 @@ from readoutbench.results import Estimate, Result
 
 # The weights of a model that is untrained, or trained here, name their seed.
 SEED = re.compile(r"\bseed \d+")
+LONG_HASH = re.compile(r"\b([0-9a-f]{8})[0-9a-f]{32,}\b")
 # Options that make a different model or readout, and that a result records in its command alone.
 OPTION = re.compile(r"--(rep-option|preset|criterion)[ =]('[^']*'|\S+)")
 
@@ -104,6 +105,11 @@ class Row:
         origins = list(dict.fromkeys(map(_weights, self.results)))
         seeds = ", ".join(found[0][5:] for origin in origins if (found := SEED.search(origin)))
         return SEED.sub(f"seeds {seeds}", origins[0]) if len(origins) > 1 else origins[0]
+
+    @property
+    def brief_weights(self) -> str:
+        """For tables that people read: revisions and checksums are cut short."""
+        return LONG_HASH.sub(r"\1", self.weights)
 
     @property
     def layer(self) -> str:

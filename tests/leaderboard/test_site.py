@@ -77,6 +77,14 @@ def test_other_ids_or_labels_make_another_table_and_another_order_does_not(board
     assert len(found) == 3 and {"backwards": 1, "base": 1} in found
 
 
+def test_tables_shorten_a_checksum_that_the_data_files_keep(board, tmp_path):
+    checksum = "0123456789abcdef" * 4
+    [table] = board(contact(weights=f"model.pt, sha256 {checksum}"))
+    assert checksum in table["rows"][0]["weights"]
+    for name in ("index.html", "leaderboard.md", "leaderboard.tex"):
+        assert re.search(r"sha256 01234567\b", (tmp_path / "site" / name).read_text())
+
+
 def test_seeds_make_one_row_even_when_the_weights_name_them(board):
     results = [contact(seed=seed, weights=f"trained here, seed {seed}") for seed in range(3)]
     [table] = board(*results, results[0])
