@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from benchmarks.speed.commands import timed
 
 MAIN = "run --rep resnet50 --task contact"
+SCORE = "score predictions.csv --task contact"
 PEOPLE = "--task sameness --data ganis-kievit"
 PAPER = "run --rep autoencoder --task sameness --readout paper --layer all --figures"
 # Each list starts with an empty cache. Rows are a command, when it runs, and its target.
@@ -20,6 +22,8 @@ SEQUENCES = [
         ("data show simulated --size tiny", "", ""),
         ("data export simulated --size tiny --out small", "", ""),
         ("extract --rep resnet50 --out small.h5 small", "", ""),
+        (f"{SCORE} --size tiny", "", ""),
+        ("train sgnn --size tiny", "", ""),
         ("check resnet50", "", ""),
         ("new my-model", "", ""),
     ],
@@ -32,6 +36,7 @@ SEQUENCES = [
         (f"{MAIN} --dry-run", "", ""),
         ("data export simulated", "frames cached", ""),
         ("extract --rep resnet50 --task contact --out aligned.h5", "features cached", ""),
+        (SCORE, "", ""),
         ("leaderboard", "", ""),
         ("cache list", "", ""),
         ("cache prune", "", ""),
@@ -45,10 +50,20 @@ SEQUENCES = [
 ]
 
 
+def _write_predictions(folder: Path) -> None:
+    """A table to score, from a result that the sequence has left."""
+    # Without pandas: a child's peak memory counts that of this process.
+    items = json.loads(min(folder.glob("results/*.json")).read_bytes())["items"]
+    rows = [("stimulus", "probability"), *zip(items["id"], items["prediction"], strict=True)]
+    (folder / "predictions.csv").write_text("".join(f"{name},{value}\n" for name, value in rows))
+
+
 def measure() -> Iterator[list[str]]:
     for sequence in SEQUENCES:
         with tempfile.TemporaryDirectory() as folder:
             for command, state, target in sequence:
+                if command.startswith(SCORE):
+                    _write_predictions(Path(folder))
                 arguments = ["-m", "readoutbench_cli", *command.split()]
                 seconds, memory = timed(arguments, Path(folder), Path(folder) / "cache")
                 yield [
