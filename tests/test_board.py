@@ -42,7 +42,9 @@ def test_the_readme_repeats_the_results(tables):
         for table in tables
         for row in table["rows"]
     }
-    lines = re.findall(r"^\| `(.*?)`( \(untrained\))?.*? \| (.*) \|$", (ROOT / "README.md").read_text(), re.M)
+    lines = re.findall(
+        r"^\| `(\w.*?)`( \(untrained\))?.*? \| (.*) \|$", (ROOT / "README.md").read_text(), re.M
+    )
     assert len(lines) == 11
     for name, tag, cells in lines:
         found = (scores.get((name + tag, *column)) for column in COLUMNS)
