@@ -37,11 +37,11 @@ def _moved(camera: Camera, orbit: float, rise: float) -> Camera:
 
 def read_views(source: Source, frames: list[int], renderer: str) -> Views:
     """The moment and the cameras depend on the scene alone: a digest changes with library versions."""
-    start = source.scene(frames[:1])
-    pose = np.r_[start.camera.position, start.positions.ravel(), start.rotations.ravel()]
+    whole = source.scene(frames)
+    pose = np.r_[whole.camera.position, whole.positions[0].ravel(), whole.rotations[0].ravel()]
     rng = np.random.default_rng(zlib.crc32(np.rint(1000 * pose).astype("<i8").tobytes()))
-    frame = [frames[rng.integers(len(frames))]]
-    scene = source.scene(frame)
+    moment = int(rng.integers(len(frames)))
+    frame, scene = [frames[moment]], whole.at([moment])
     others = [
         _moved(scene.camera, side * rng.uniform(*ORBIT_DEGREES), rng.uniform(*RISE_DEGREES))
         for side in (-1, 1)
