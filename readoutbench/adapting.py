@@ -13,12 +13,14 @@ from readoutbench.protocols import Representation
 ABSENT = object()
 NEEDS = ("images", "clips", "scenes")
 # How alike two names are, from 0 to 1, when one is surely a slip for the other, and when it may be.
-SLIP, ALIKE = 0.95, 0.88
+SLIP = 0.95
+ALIKE = 0.88
 
 
 class Adapted:
     def __init__(self, given: Any, protocol: type) -> None:
-        self.given, self._protocol = given, protocol
+        self.given = given
+        self._protocol = protocol
 
     def __getattr__(self, name: str) -> Any:
         if "given" not in vars(self):  # while it is being copied

@@ -47,7 +47,8 @@ def disagreement(result: Result, metric: str, statistic: Statistic) -> str | Non
     """What is amiss, if a result's items do not give the score that it states."""
     if missing := sorted(statistic.columns - result.items.keys()):
         return f"its items lack the column {missing[0]}"
-    if (stated := result.metrics[metric].value) is None:
+    stated = result.metrics[metric].value
+    if stated is None:
         return None
     found = statistics.weighted(statistic, result.items)(np.ones((1, len(result.items["id"]))))[0]
     agree = abs(found - stated) <= TOLERANCE
@@ -84,7 +85,8 @@ def paired(
     by_seed = [np.array([seed(np.ones((1, len(groups))))[0] for seed in seeds]) for seeds in parts]
     means = np.array([seeds.mean() for seeds in by_seed])
     value = means[:, None] - means
-    if (count := len(set(groups))) < statistics.FEWEST_GROUPS:
+    count = len(set(groups))
+    if count < statistics.FEWEST_GROUPS:
         return Differences(value, *np.full((3, *value.shape), np.nan))
 
     deviations, alone = np.hsplit(statistics.deviations(scores, groups), [len(models)])
@@ -117,7 +119,9 @@ def _implied_variance(score: Estimate | None, correlation: bool, groups: int) ->
     """The variance from which `readoutbench.statistics` would have made a score's interval."""
     if score is None or score.value is None or score.low is None or score.high is None:
         return 0.0
-    t, p, low = stdtrit(groups - 1, 0.975), score.value, score.low
+    t = stdtrit(groups - 1, 0.975)
+    p = score.value
+    low = score.low
     if correlation:
         return float((statistics.fisher(score.high) - statistics.fisher(low)) / 2 / t) ** 2
     return float(p * (1 - p) * ((p - low) / t) ** 2 / (low * (1 - low))) if 0 < low < 1 else 0.0
@@ -130,7 +134,8 @@ def _between_seeds(scores: list[np.ndarray], cohorts: Sequence[int]) -> tuple[np
     freedom = np.ones(len(scores))
     for cohort in set(cohorts):
         members = np.equal(cohorts, cohort)
-        if (known := members & (seeds > 1) & np.isfinite(variance)).any():
+        known = members & (seeds > 1) & np.isfinite(variance)
+        if known.any():
             # A few seeds can agree by chance, so no model counts as steadier than its cohort's typical one.
             variance[members] = np.maximum(variance[members], np.median(variance[known]))
             freedom[members] = (seeds[known] - 1).sum()

@@ -149,7 +149,8 @@ def deviations(statistic: Weighted, groups: ArrayLike) -> np.ndarray:
     # In parts, so that the weights of a large dataset stay small.
     values = np.concatenate([statistic(bootstrap_weights(groups, DRAWS // 10, seed)) for seed in range(10)])
     values = np.where(np.isfinite(values), values, np.nan)
-    centred, defined = np.nan_to_num(values - mean_of_defined(values.T)), np.isfinite(values).sum(0)
+    centred = np.nan_to_num(values - mean_of_defined(values.T))
+    defined = np.isfinite(values).sum(0)
     return centred / np.sqrt(np.where(defined > DRAWS / 2, defined - 1, np.nan))
 
 

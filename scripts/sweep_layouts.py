@@ -87,7 +87,8 @@ def _library_maps(module: Any, pixels: torch.Tensor) -> Iterator[torch.Tensor]:
             one.flatten(2).mT for one in module.forward_intermediates(pixels, intermediates_only=True)
         )
     elif isinstance(module, transformers.PreTrainedModel):
-        config, output = module.config, module(pixel_values=pixels, output_hidden_states=True)
+        config = module.config
+        output = module(pixel_values=pixels, output_hidden_states=True)
         states = getattr(output, "reshaped_hidden_states", None) or output.hidden_states or ()
         if config.model_type == "vit_mae":
             states = [torch.take_along_dim(one[:, 1:], output.ids_restore[..., None], 1) for one in states]

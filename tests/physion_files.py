@@ -12,10 +12,14 @@ import h5py
 import numpy as np
 from PIL import Image
 
-SIDE, FRAMES, CONTACT = 48, 48, 24
+SIDE = 48
+FRAMES = 48
+CONTACT = 24
 CONFIGS = {"dominoes": "pilot_dominoes_2mid_tdwroom_2", "collide": "pilot_it2_collision_yeet_box"}
 # Rows are a bystander, the zone and the target, so that a row is neither an id nor a role.
-IDS, ZONE, TARGET = (3, 1, 2), 1, 2
+IDS = (3, 1, 2)
+ZONE = 1
+TARGET = 2
 SCALES = np.array([[0.5, 0.9, 0.4], [1.1, 0.1, 0.8], [0.7, 0.5, 0.3]])
 COLOURS = np.array([[0.9, 0.1, 0.1], [0.2, 0.7, 0.7], [0.3, 0.2, 0.8]])
 SEGMENTS = np.array([[10, 200, 30], [10, 30, 200], [90, 90, 1]], np.uint8)
@@ -30,14 +34,16 @@ FACE_CENTRES = {
     "back": (0, 0.5, -0.5),
     "front": (0, 0.5, 0.5),
 }
-EYE, FOCAL = np.array([0.8, 2.0, -2.6]), 1.9209819
+EYE = np.array([0.8, 2.0, -2.6])
+FOCAL = 1.9209819
 AHEAD = -EYE / np.linalg.norm(EYE)
 RIGHT = np.cross([0, 1, 0], AHEAD) / np.linalg.norm(np.cross([0, 1, 0], AHEAD))
 UP = np.cross(AHEAD, RIGHT)
 
 
 def rotate(quaternion, vectors):
-    axis, w = quaternion[:3], quaternion[3]
+    axis = quaternion[:3]
+    w = quaternion[3]
     return vectors + 2 * np.cross(axis, np.cross(axis, vectors) + w * vectors)
 
 
@@ -45,7 +51,8 @@ def poses(frame, touches):
     """Positions and x, y, z, w quaternions. The target slides and tilts, to the zone or short of it."""
     progress = min(frame / CONTACT, 1)
     target = [-1.0 + progress * (1.5 if touches else 0.3), 0.1, -0.4]
-    axis, angle = np.array([0.3, 0.9, 0.3]) / np.sqrt(0.99), 0.3 + 0.6 * progress
+    axis = np.array([0.3, 0.9, 0.3]) / np.sqrt(0.99)
+    angle = 0.3 + 0.6 * progress
     tilt = [*(axis * np.sin(angle / 2)), np.cos(angle / 2)]
     return np.array([[-0.3, 0, 1.0], [0.7, 0, -0.3], target]), np.array([[0, 0, 0, 1], [0, 0, 0, 1], tilt])
 
@@ -54,10 +61,13 @@ def picture(positions, quaternions, side=SIDE):
     """Colour, segmentation and depth along the optical axis."""
     ticks = (np.arange(side) + 0.5) / side * 2 - 1
     rays = AHEAD + (ticks[None, :, None] * RIGHT - ticks[:, None, None] * UP) / FOCAL
-    depth, colour, ids = np.full((side, side), 50.0), np.full((side, side, 3), 0.4), np.zeros((side, side, 3))
+    depth = np.full((side, side), 50.0)
+    colour = np.full((side, side, 3), 0.4)
+    ids = np.zeros((side, side, 3))
     for row, (position, quaternion) in enumerate(zip(positions, quaternions, strict=True)):
         back = quaternion * [-1, -1, -1, 1]
-        start, step = rotate(back, EYE - position) / SCALES[row], rotate(back, rays) / SCALES[row]
+        start = rotate(back, EYE - position) / SCALES[row]
+        step = rotate(back, rays) / SCALES[row]
         ends = np.stack([(CORNERS[0] - start) / step, (CORNERS[-1] - start) / step])
         enter = ends.min(0).max(-1)
         hit = (enter < ends.max(0).min(-1)) & (enter < depth)
@@ -119,7 +129,8 @@ def write_mp4(path, touches=True, frames=FRAMES, fps=30, seed=0):
         for frame in range(frames):
             image = np.full((32, 32, 3), 60 + seed % 50, np.uint8)
             left = round(min(frame / CONTACT, 1) * (18 if touches else 6))
-            image[top : top + 6, 24:30], image[top : top + 6, left : left + 6] = (255, 255, 0), (255, 0, 0)
+            image[top : top + 6, 24:30] = (255, 255, 0)
+            image[top : top + 6, left : left + 6] = (255, 0, 0)
             image[:4] = 4 * frame % 256
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())
@@ -158,7 +169,8 @@ def write_v1_videos(folder, train=6, test=4):
 
 def write_v15_videos(folder, train=10, test=6):
     for split, count in (("train", train), ("test", test)):
-        place, labels = folder / "physion_mp4s" / split, {}
+        place = folder / "physion_mp4s" / split
+        labels = {}
         for number, name in enumerate(names(count)):
             touches = label(name, split)
             write_mp4(place / f"{name}.mp4", touches, 60, 100, seed=number + len(split))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from readoutbench import Dataset, Item, Settings
-from readoutbench.pipeline.pairing import make_features, pair
+from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.registry import find_task
 
 
@@ -88,6 +88,7 @@ class Strips:
 
 
 def evaluate(dataset, readout, task="contact", **settings):
-    task, settings = find_task(task), Settings(data=dataset, **settings)
-    pairing = pair(Strips(), task, settings)
-    return task.evaluate(pairing.dataset, make_features(pairing), readout, settings)
+    task = find_task(task)
+    settings = Settings(data=dataset, **settings)
+    prepared = prepare(Strips(), task, settings)
+    return task.evaluate(prepared.dataset, make_features(prepared), readout, settings)

@@ -31,7 +31,9 @@ def test_a_name_that_means_something_else_is_left_alone(capsys):
 
 def test_a_fault_in_a_property_is_not_a_missing_member():
     class Faulty:
-        needs, encode, size = "images", print, property(lambda self: self.absent)
+        needs = "images"
+        encode = print
+        size = property(lambda self: self.absent)
 
     with pytest.raises(AttributeError, match="absent"):
         _ = as_representation(Faulty()).size

@@ -13,9 +13,12 @@ from readoutbench.sweeps import plan
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "leaderboard/results"
-CLOSE, WHOLE = ("contact", "close-calls"), ("contact", "simulated")
-PREDICTION, PHOTOGRAPHS = ("contact-prediction", "simulated"), ("stability", "lerer-towers")
-POLYCUBES, TURNS = ("sameness", "polycubes"), ("sameness", "jost-jansen")
+CLOSE = ("contact", "close-calls")
+WHOLE = ("contact", "simulated")
+PREDICTION = ("contact-prediction", "simulated")
+PHOTOGRAPHS = ("stability", "lerer-towers")
+POLYCUBES = ("sameness", "polycubes")
+TURNS = ("sameness", "jost-jansen")
 # A heading in a table of models, and the testbed, readout and metric under it.
 COLUMNS = {
     "Contact": (CLOSE, "search", "accuracy"),
@@ -110,7 +113,8 @@ def test_the_readme_repeats_the_results(close_calls):
 
 def test_the_page_on_the_papers_repeats_the_results():
     text = without_tables((ROOT / "docs/papers.md").read_text(), interval)
-    cloud, whole = result("pointcloud", WHOLE), result("resnet50", WHOLE)
+    cloud = result("pointcloud", WHOLE)
+    whole = result("resnet50", WHOLE)
     paper = result("autoencoder", POLYCUBES, "paper")
     phrases = [
         f"| {cloud.search.rungs[-1].score:.3f} on validation;",

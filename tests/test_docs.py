@@ -93,7 +93,8 @@ def test_features_made_elsewhere():
 
 
 def test_a_third_task_installs_from_outside_and_reaches_the_board(tmp_path, monkeypatch):
-    (package := tmp_path / "package").mkdir()
+    package = tmp_path / "package"
+    package.mkdir()
     (package / "bars.py").write_text(blocks("adding-a-task.md", "python")[0])
     backend = '[build-system]\nrequires = []\nbuild-backend = "hatchling.build"\n'
     (package / "pyproject.toml").write_text(backend + blocks("adding-a-task.md", "toml")[0])

@@ -73,10 +73,12 @@ def undisturbed(tmp_path_factory):
 
 def test_twenty_kills_change_nothing(tmp_path, undisturbed):
     words, expected, seconds = undisturbed
-    moments, killed = random.Random(0), 0
+    moments = random.Random(0)
+    killed = 0
     for attempt in range(20):
         # Each cache takes four kills in a row, and then a run to the end.
-        (folder := tmp_path / str(attempt // 4)).mkdir(exist_ok=True)
+        folder = tmp_path / str(attempt // 4)
+        folder.mkdir(exist_ok=True)
         process = start(folder, words)
         time.sleep(moments.uniform(0, 0.7 * seconds))
         process.kill()

@@ -11,7 +11,8 @@ from readoutbench import statistics
 @given(st.integers(0, 10**6))
 def test_weighted_statistics_match_the_libraries(seed):
     random = np.random.default_rng(seed)
-    labels, scores = np.arange(40) % 2 == 0, random.integers(0, 6, 40)
+    labels = np.arange(40) % 2 == 0
+    scores = random.integers(0, 6, 40)
     counts = random.integers(1, 4, 40)
     weights = counts[None].astype(float)
     assert statistics.auc(scores, labels)(weights)[0] == pytest.approx(
@@ -41,25 +42,29 @@ def fewer_draws(monkeypatch):
 
 @pytest.mark.parametrize(("videos", "truth"), [(210, 0.75), (210, 0.96), (30, 0.8)])
 def test_accuracy_intervals_cover(fewer_draws, videos, truth):
-    random, ids = np.random.default_rng(0), np.arange(videos)
+    random = np.random.default_rng(0)
+    ids = np.arange(videos)
     samples = (statistics.mean(random.random(videos) < truth, ids % 3) for _ in range(600))
     assert 0.92 <= covered([statistics.proportion_estimate(one, ids) for one in samples], truth) <= 0.98
 
 
 def test_intervals_cover_when_snippets_of_a_video_go_together(fewer_draws):
-    random, videos = np.random.default_rng(1), np.arange(60).repeat(10)
+    random = np.random.default_rng(1)
+    videos = np.arange(60).repeat(10)
     samples = (statistics.mean(random.random(600) < random.beta(1.6, 0.4, 60)[videos]) for _ in range(500))
     assert 0.92 <= covered([statistics.proportion_estimate(one, videos) for one in samples], 0.8) <= 0.98
 
 
 def test_auc_intervals_cover(fewer_draws):
-    random, ids = np.random.default_rng(2), np.arange(210)
+    random = np.random.default_rng(2)
+    ids = np.arange(210)
     samples = (statistics.auc(random.normal(ids % 2 * 2**0.5), ids % 2) for _ in range(500))
     assert 0.92 <= covered([statistics.proportion_estimate(one, ids) for one in samples], 0.8413) <= 0.98
 
 
 def test_correlation_intervals_cover_with_twelve_shapes():
-    random, shapes = np.random.default_rng(3), np.arange(12).repeat(4)
+    random = np.random.default_rng(3)
+    shapes = np.arange(12).repeat(4)
 
     def sample():
         shared, x, y = (random.normal(size=12)[shapes] * 0.5 + random.normal(size=48) for _ in range(3))
@@ -80,6 +85,8 @@ def test_degenerate_data_has_a_stated_outcome():
 
 def test_the_order_of_items_changes_no_interval():
     random = np.random.default_rng(4)
-    right, ids, order = random.random(80) < 0.7, np.arange(80), random.permutation(80)
+    right = random.random(80) < 0.7
+    ids = np.arange(80)
+    order = random.permutation(80)
     one, other = (statistics.proportion_estimate(statistics.mean(right[o]), ids[o]) for o in (ids, order))
     assert (one.low, one.high) == pytest.approx((other.low, other.high))

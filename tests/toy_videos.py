@@ -45,7 +45,8 @@ class Glide:
         positions = np.array([[[0.0, 1.0, 0.2], [x, lane, 0.2]] for x in xs])
         bodies = (Body(box(), (0.9, 0.9, 0.1), "patient"), Body(box(), (0.9, 0.1, 0.1), "agent"))
         rotations = np.broadcast_to(np.eye(3), (len(xs), 2, 3, 3))
-        camera, light = Camera((0.5, -3.0, 2.0), (0.0, 0.0, 0.2)), Light((1.0, -2.0, 4.0), 300.0)
+        camera = Camera((0.5, -3.0, 2.0), (0.0, 0.0, 0.2))
+        light = Light((1.0, -2.0, 4.0), 300.0)
         return Scene(bodies, positions, rotations, camera, (light,), (0.3, 0.3, 0.3))
 
 
@@ -53,7 +54,9 @@ def toy_data(videos=True, count=12, first=0, **fields):
     """The last four stimuli are two for validation and two for the test."""
     table = pd.DataFrame({"id": [f"{first + n:03}" for n in range(count)]})
     table["split"] = ["train"] * (count - 4) + ["validation"] * 2 + ["test"] * 2
-    table["group"], table["label"] = table["id"], np.arange(count) % 2 == 0
+    table["group"] = table["id"]
+    table["label"] = np.arange(count) % 2 == 0
     if videos:
-        table["n_frames"], table["fps"] = 61, FPS
+        table["n_frames"] = 61
+        table["fps"] = FPS
     return Dataset("toy", "1", table, lambda name: Glide(int(name)), **{"has_scene": True, **fields})

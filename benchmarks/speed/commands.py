@@ -47,9 +47,11 @@ def measure(names: Sequence[str], cache: Path | None, out: Path | None, api: boo
             keywords = (
                 keywords | {"rep": "resnet50", "out": out or scratch} | ({"size": "tiny"} if tiny else {})
             )
-            before, started = folder_bytes(folder), time.perf_counter()
+            before = folder_bytes(folder)
+            started = time.perf_counter()
             cost = apart(folder, _run, keywords, api)
-            seconds, kept = time.perf_counter() - started, folder_bytes(folder) - before
+            seconds = time.perf_counter() - started
+            kept = folder_bytes(folder) - before
             if before and title.endswith("from nothing"):
                 title = title.replace("nothing", "a cache that was not empty")
             show(

@@ -21,7 +21,8 @@ from readoutbench.models.fusion import fused
 from readoutbench.models.inference import IMAGES_A_CALL, _streams
 from readoutbench.registry import find_rep
 
-FRAMES, TURNS = 32, 3
+FRAMES = 32
+TURNS = 3
 TARGETS = {"fp32": 0.85, "bf16": 0.8}
 # Channels and side of ResNet50's 3 x 3 convolutions, which are its quickest.
 CONVOLUTIONS = ((64, 56), (128, 28), (256, 14))
@@ -43,7 +44,8 @@ def _batch(rep: Any, precision: str) -> Batch:
 
 def _profile(rep: Any, batch: Batch) -> str:
     """The operators that take most of one stream's time."""
-    runner, threads = rep._runner[1], torch.get_num_threads()
+    runner = rep._runner[1]
+    threads = torch.get_num_threads()
     (program,) = runner.programs.values()
     torch.set_num_threads(1)
     work = partial(runner._run, program, batch, batch.inputs[:IMAGES_A_CALL])
@@ -58,13 +60,15 @@ def _profile(rep: Any, batch: Batch) -> str:
 
 def _convolutions(width: int, side: int, precision: str) -> tuple[Callable[[], Any], float]:
     """Many runs of one convolution on every stream, and their operations."""
-    layer, pixels = torch.nn.Conv2d(width, width, 3, padding=1), torch.randn(IMAGES_A_CALL, width, side, side)
+    layer = torch.nn.Conv2d(width, width, 3, padding=1)
+    pixels = torch.randn(IMAGES_A_CALL, width, side, side)
     program = fused(lambda x: [layer(x)], pixels.shape, precision)
     assert program, "This torch has no oneDNN."
     pixels = pixels.to(
         torch.bfloat16 if precision == "bf16" else torch.float32, memory_format=torch.channels_last
     )
-    streams, calls = _streams(torch.get_num_threads(), 0), 128
+    streams = _streams(torch.get_num_threads(), 0)
+    calls = 128
     operations = 2.0 * 9 * width * pixels.numel() * calls
     return lambda: list(streams.map(torch.no_grad()(program), [pixels] * calls)), operations
 
@@ -77,7 +81,8 @@ def resnet(turns: int) -> None:
     for precision, target in TARGETS.items():
         works, operations = zip(*(_convolutions(*shape, precision) for shape in CONVOLUTIONS), strict=True)
         seconds, *others = _quickest(turns, partial(rep.encode, batch := _batch(rep, precision)), *works)
-        ours, best = counter.get_total_flops() * FRAMES / seconds, max(np.divide(operations, others))
+        ours = counter.get_total_flops() * FRAMES / seconds
+        best = max(np.divide(operations, others))
         show(
             f"ResNet50 in {precision}, of the best convolution's rate",
             f"{ours / best:.0%}; {FRAMES / seconds:.0f} images/s",
@@ -90,7 +95,8 @@ def dino(turns: int) -> None:
     import transformers
 
     rep = find_rep("hf:facebook/dinov2-small")
-    batch, network = _batch(rep, "bf16"), transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    batch = _batch(rep, "bf16")
+    network = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
     frames = torch.from_numpy(np.stack(batch.inputs))
 
     def loop(size: int) -> list[np.ndarray]:

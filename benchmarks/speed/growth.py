@@ -14,11 +14,12 @@ from benchmarks.speed.rows import show, verdict
 from benchmarks.speed.watching import Cost, apart, watch
 from readoutbench import Batch, Dataset, Settings, YesNoTask
 from readoutbench.evaluation import LADDER
-from readoutbench.pipeline.pairing import make_features, pair
+from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.registry import find_readout
 
 PICTURES = {"train": 600, "validation": 100, "test": 300}
-CELLS, WIDTH = 14, 256
+CELLS = 14
+WIDTH = 256
 FLAT = 1.5  # times the memory
 
 
@@ -55,12 +56,15 @@ def _costs(times: float) -> dict[str, Cost]:
     splits = np.repeat(list(PICTURES), [round(times * count) for count in PICTURES.values()])
     numbers = np.arange(len(splits))
     table = pd.DataFrame({"id": numbers.astype(str), "split": splits, "label": numbers % 2 == 1})
-    task, settings, costs = Corner(), Settings(data=Dataset("speckle", "1", table, Speckle), device="cpu"), {}
+    task = Corner()
+    settings = Settings(data=Dataset("speckle", "1", table, Speckle), device="cpu")
+    costs = {}
     with watch() as costs["extraction"]:
-        features = make_features(pairing := pair(Projection(), task, settings))
+        prepared = prepare(Projection(), task, settings)
+        features = make_features(prepared)
     for name, readout in {"transformer": LADDER[0], "linear readout": "linear"}.items():
         with watch() as costs[name]:
-            task.evaluate(pairing.dataset, features, find_readout(readout), settings)
+            task.evaluate(prepared.dataset, features, find_readout(readout), settings)
     return costs
 
 

@@ -40,13 +40,15 @@ def _compare(
     scoring: str,
 ) -> None:
     """With one fold, nobody fits again on every row."""
-    (x, y), refit = known, len(folds) > 1
+    (x, y) = known
+    refit = len(folds) > 1
     with watch(tick=0.02) as cost:
         ours = fit()
 
     started = time.perf_counter()
     grid = grid_search(penalties, folds, scoring=scoring, refit=refit).fit(x, y)
-    grid_seconds, train = time.perf_counter() - started, folds[0][0]
+    grid_seconds = time.perf_counter() - started
+    train = folds[0][0]
     best = grid if refit else grid.estimator.set_params(**grid.best_params_).fit(x[train], y[train])
 
     started = time.perf_counter()
@@ -73,7 +75,8 @@ def _compare(
 
 def measure(files: Mapping[str, FeatureFile], table: pd.DataFrame) -> None:
     """`table` has each id's split and label. The official protocol gets the stage that has few cells."""
-    known, test = table[table["split"] != "test"], table[table["split"] == "test"]
+    known = table[table["split"] != "test"]
+    test = table[table["split"] == "test"]
     y = known["label"].to_numpy(bool)
     train, held = (np.flatnonzero(known["split"] == split) for split in ("train", "validation"))
 

@@ -26,7 +26,11 @@ from readoutbench.files.videos import write_video
 from readoutbench.prefetch import prefetch
 from readoutbench_benchmarks.contact.official.protocol import PENALTIES
 
-VIDEOS, SIDE, FRAMES, CONTACT, BATCH = 60, 256, 90, 50, 16
+VIDEOS = 60
+SIDE = 256
+FRAMES = 90
+CONTACT = 50
+BATCH = 16
 # Otherwise imageio runs Python between fork and exec, which can hang when several threads read at once.
 os.environ["IMAGEIO_FFMPEG_NO_PREVENT_SIGINT"] = "1"
 
@@ -39,7 +43,8 @@ def _write_dataset(folder: Path, videos: int) -> None:
         rng = np.random.default_rng([number, len(place.name)])
         floor = Image.fromarray(rng.integers(60, 160, (8, 8, 3), np.uint8)).resize((SIDE, SIDE))
         clip = np.repeat(np.asarray(floor)[None], FRAMES, axis=0)
-        touches, top = number % 2 == 0, rng.integers(20, 180)
+        touches = number % 2 == 0
+        top = rng.integers(20, 180)
         stop = 160 if touches else rng.integers(60, 140)
         clip[:, top : top + 40, 200:240] = (255, 255, 0)
         for frame, image in enumerate(clip):
@@ -66,7 +71,8 @@ def _peer_features(folder: Path, model: Any) -> tuple[np.ndarray, np.ndarray]:
             frames = around.clip(0, reader.count_frames() - 1)
             return torch.stack([transform(Image.fromarray(reader.get_data(frame))) for frame in frames])
 
-    features, clips = [], []
+    features = []
+    clips = []
     for number, clip in enumerate(prefetch(read, sorted(labels)), 1):
         clips.append(clip)
         if len(clips) == BATCH or number == len(labels):
@@ -82,7 +88,8 @@ def measure(tiny: bool) -> None:
     """Both sides start cold, with the same weights on disk, and give one pooled vector for each frame."""
     videos, model = (15, "resnet18") if tiny else (VIDEOS, "resnet50")
     with tempfile.TemporaryDirectory() as place:
-        data, weights = Path(place, "data"), Path(place, "weights.safetensors")
+        data = Path(place, "data")
+        weights = Path(place, "weights.safetensors")
         _write_dataset(data, videos)
         save_file(timm.create_model(model, pretrained=True, num_classes=0).state_dict(), weights)
 
@@ -97,7 +104,8 @@ def measure(tiny: bool) -> None:
         decisions = peer.predict(_peer_features(data / "test", network)[0])
         peer_s = time.perf_counter() - started
 
-    ours_c, peer_c = ours.readout.model_dump()["c"], peer.best_params_["logisticregression__C"]
+    ours_c = ours.readout.model_dump()["c"]
+    peer_c = peer.best_params_["logisticregression__C"]
     choice = f"same C ({peer_c:g})" if ours_c == peer_c else f"C {ours_c:g} against {peer_c:g}"
     same = int(np.sum(decisions == ours.items["decision"]))
     show(

@@ -26,7 +26,7 @@ from readoutbench.cache import cache_root
 from readoutbench.features.pca import FEWEST_ITEMS
 from readoutbench.features.store import FeatureFile
 from readoutbench.files.images import ImageSource
-from readoutbench.pipeline.pairing import make_features, pair
+from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.prefetch import prefetch
 from readoutbench.registry import find_rep, find_task
 from readoutbench.registry.data import find_dataset
@@ -55,7 +55,7 @@ def _ours(folder: Path, table: pd.DataFrame) -> tuple[Cost, int, Cost, dict[str,
         "files", "1", table, lambda name: ImageSource(folder / f"{name}.png"), searched_on="towers-v1"
     )
     with watch(cache_root()) as encoding:
-        files = make_features(pair("resnet50", find_task("stability"), Settings(data=data, device="cpu")))
+        files = make_features(prepare("resnet50", find_task("stability"), Settings(data=data, device="cpu")))
     kept = folder_bytes(cache_root())
     with watch() as scoring:
         (result,) = readoutbench.run("resnet50", "stability", "search", None, data=data, device="cpu")
@@ -70,14 +70,16 @@ def _least_cosine(ours: FeatureFile, path: Path) -> float:
 
 
 def measure(tiny: bool) -> None:
-    if not (python := os.getenv("THINGSVISION_PYTHON")):
+    python = os.getenv("THINGSVISION_PYTHON")
+    if not python:
         print("Pictures are skipped: set THINGSVISION_PYTHON to a Python that has thingsvision.")
         return
     counts = TINY if tiny else COUNTS
     find_rep("resnet50").fingerprint()  # downloads the weights, outside any timing
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        table = _write_towers(images := scratch / "images", counts)
+        images = scratch / "images"
+        table = _write_towers(images, counts)
         encoding, kept, scoring, paths, result = apart(scratch / "cache", _ours, images, table)
         files = {layer: FeatureFile(path) for layer, path in paths.items()}
         # In the order of our files, which start with the pictures that PCA was fitted on.
@@ -86,7 +88,8 @@ def measure(tiny: bool) -> None:
         (scratch / "job.json").write_text(json.dumps(job | {"fitted": min(FEWEST_ITEMS, counts["train"])}))
         subprocess.run([python, PEER, scratch], stdout=subprocess.DEVNULL, check=True)
 
-        peer, disk = json.loads((scratch / "report.json").read_text()), folder_bytes(scratch / "peer")
+        peer = json.loads((scratch / "report.json").read_text())
+        disk = folder_bytes(scratch / "peer")
         cosine = min(_least_cosine(file, scratch / "peer" / f"{layer}.npy") for layer, file in files.items())
         show(
             f"{len(table)} pictures to four aligned stages, against thingsvision",
@@ -98,7 +101,8 @@ def measure(tiny: bool) -> None:
             f"{encoding.profile}. The peer took batches of {peer['batch']}, and never saved its "
             f"{peer['unaligned'] / 1e6:.0f} MB of pooled features.",
         )
-        ours, theirs = encoding.seconds + scoring.seconds, peer["encoding"] + peer["scoring"]
+        ours = encoding.seconds + scoring.seconds
+        theirs = peer["encoding"] + peer["scoring"]
         accuracy = result.metrics["accuracy"]
         show(
             "On to a score, against a plain attentive probe",

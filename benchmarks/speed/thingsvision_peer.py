@@ -20,9 +20,14 @@ from torch import nn
 from torchvision import transforms
 
 LAYERS = ["layer1", "layer2", "layer3", "layer4"]
-CELLS, COMPONENTS = 14, 128
-BATCHES, TRIAL = (2, 4, 8, 16), 32
-WIDTH, EPOCHS, PROBE_BATCH, RATE = 64, 20, 64, 3e-3
+CELLS = 14
+COMPONENTS = 128
+BATCHES = (2, 4, 8, 16)
+TRIAL = 32
+WIDTH = 64
+EPOCHS = 20
+PROBE_BATCH = 64
+RATE = 3e-3
 
 
 def pooled(extractor: Any, folder: Path, ids: list[str], batch: int) -> Iterator[dict[str, np.ndarray]]:
@@ -53,10 +58,12 @@ def encode(folder: Path, ids: list[str], fitted: int) -> dict[str, float]:
         return ends[-1] - ends[len(ends) // 2 - 1]
 
     batch = min(BATCHES, key=slowness)
-    started, unaligned = time.perf_counter(), 0
+    started = time.perf_counter()
+    unaligned = 0
     stream = pooled(extractor, folder, ids, batch)
     first = list(islice(stream, -(-fitted // batch)))
-    pcas, aligned = {}, {layer: [] for layer in LAYERS}
+    pcas = {}
+    aligned = {layer: [] for layer in LAYERS}
     for layer in LAYERS:
         sample = np.concatenate([one[layer] for one in first])[:fitted]
         pcas[layer] = PCA(COMPONENTS, svd_solver="covariance_eigh").fit(sample.reshape(-1, sample.shape[2]))
@@ -89,7 +96,8 @@ class Probe(nn.Module):
         self.classify = nn.Linear(WIDTH, 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        tokens, query = self.project(x) + self.position, self.query.expand(len(x), -1, -1)
+        tokens = self.project(x) + self.position
+        query = self.query.expand(len(x), -1, -1)
         state = query + self.attention(query, tokens, tokens, need_weights=False)[0]
         return self.classify(state + self.feed(state)).flatten()
 
@@ -97,7 +105,8 @@ class Probe(nn.Module):
 def fit_probe(path: Path, splits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """The best epoch's validation AUC, and its test accuracy."""
     torch.manual_seed(0)
-    x, y = torch.from_numpy(np.load(path)), torch.from_numpy(labels).float()
+    x = torch.from_numpy(np.load(path))
+    y = torch.from_numpy(labels).float()
     train, held, test = (np.flatnonzero(splits == name) for name in ("train", "validation", "test"))
     x, probe, best = x / x[train].std(), Probe(x.shape[1]), (-1.0, 0.0)
     optimiser = torch.optim.AdamW(probe.parameters(), RATE, fused=True)
@@ -109,7 +118,8 @@ def fit_probe(path: Path, splits: np.ndarray, labels: np.ndarray) -> tuple[float
             optimiser.step()
         schedule.step()
         with torch.no_grad():
-            if (area := roc_auc_score(labels[held], probe(x[held]))) > best[0]:
+            area = roc_auc_score(labels[held], probe(x[held]))
+            if area > best[0]:
                 best = area, float(np.mean((probe(x[test]) > 0).numpy() == labels[test]))
     return best
 
@@ -117,7 +127,9 @@ def fit_probe(path: Path, splits: np.ndarray, labels: np.ndarray) -> tuple[float
 def main(folder: Path) -> None:
     job = json.loads((folder / "job.json").read_text())
     report = encode(folder, job["id"], job["fitted"])
-    started, splits, labels = time.perf_counter(), np.array(job["split"]), np.array(job["label"])
+    started = time.perf_counter()
+    splits = np.array(job["split"])
+    labels = np.array(job["label"])
     fits = {layer: fit_probe(folder / "peer" / f"{layer}.npy", splits, labels) for layer in LAYERS}
     layer = max(fits, key=lambda name: fits[name][0])
     scored = {"scoring": time.perf_counter() - started, "layer": layer, "accuracy": fits[layer][1]}

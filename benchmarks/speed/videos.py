@@ -21,13 +21,19 @@ from readoutbench.registry import find_rep, find_task
 from readoutbench_benchmarks.contact.datasets import CloseCalls
 from readoutbench_benchmarks.contact.datasets.close_calls.dataset import SIZES
 
-CLIPS, SAMPLE_SECONDS = 12, 20
-VIDEOS, SECONDS, FPS, HEIGHT, WIDTH = 500, 60, 30, 1080, 1920
+CLIPS = 12
+SAMPLE_SECONDS = 20
+VIDEOS = 500
+SECONDS = 60
+FPS = 30
+HEIGHT = 1080
+WIDTH = 1920
 
 
 def _encoding(rep: Any, first: Sequence[Item], items: Sequence[Item]) -> Cost:
     """The cost of `items`, once `first` has loaded and fused the network."""
-    settings, grid = Settings(device="cpu"), find_task("contact").alignment.grid
+    settings = Settings(device="cpu")
+    grid = find_task("contact").alignment.grid
     encode_items(rep, first, rep.layers, grid, settings, even=True)
     with watch() as cost:
         encode_items(rep, items, rep.layers, grid, settings, even=True)
@@ -41,7 +47,8 @@ def _video_model(folder: Path, tiny: bool) -> None:
         folder
     )
     transformers.VideoMAEImageProcessor().save_pretrained(folder)
-    rep, settings = find_rep(f"hf:{folder}", Settings(untrained=True)), Settings(size="tiny")
+    rep = find_rep(f"hf:{folder}", Settings(untrained=True))
+    settings = Settings(size="tiny")
     dataset = CloseCalls().load(settings)
     items = find_task("contact").items(dataset, rep, settings)
     sample = items[1 :: len(items) // CLIPS][: 2 if tiny else CLIPS]
@@ -57,14 +64,17 @@ def _video_model(folder: Path, tiny: bool) -> None:
 
 def _write_footage(path: Path, seconds: int) -> None:
     """A pan over texture, as a camera saves it: H.264 at 12 Mbit/s, with a key frame every two seconds."""
-    count, random = seconds * FPS, np.random.default_rng(0)
+    count = seconds * FPS
+    random = np.random.default_rng(0)
     noise = Image.fromarray(random.integers(0, 256, (135, 320, 3), np.uint8)).resize(
         (WIDTH + 2 * count, HEIGHT)
     )
     texture = np.asarray(noise)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "superfast", "g": str(2 * FPS)})
-        stream.height, stream.width, stream.bit_rate = HEIGHT, WIDTH, 12 * 10**6
+        stream.height = HEIGHT
+        stream.width = WIDTH
+        stream.bit_rate = 12 * 10**6
         for left in range(0, 2 * count, 2):
             frame = av.VideoFrame.from_ndarray(texture[:, left : left + WIDTH].copy(), "rgb24")
             container.mux(stream.encode(frame))
@@ -73,8 +83,10 @@ def _write_footage(path: Path, seconds: int) -> None:
 
 def _lab_folder(folder: Path, tiny: bool) -> None:
     seconds = 2 if tiny else SAMPLE_SECONDS
-    _write_footage(path := folder / "footage.mp4", seconds)
-    source, edges = VideoSource(path), range(snippet_count(seconds * FPS, FPS))
+    path = folder / "footage.mp4"
+    _write_footage(path, seconds)
+    source = VideoSource(path)
+    edges = range(snippet_count(seconds * FPS, FPS))
     items = [Item(str(n), "footage", source, "test", (snippet_start(n, FPS),)) for n in edges]
     cost = _encoding(find_rep("resnet50"), items[:1], items)
     show(

@@ -74,7 +74,9 @@ def _stage(frame: Any) -> str:
 @contextmanager
 def watch(folder: Path | None = None, tick: float = 0.1) -> Iterator[Cost]:
     """The block's cost, sampled every `tick` seconds. Libraries' own threads count with the main thread."""
-    cost, process, done = Cost(), psutil.Process(), threading.Event()
+    cost = Cost()
+    process = psutil.Process()
+    done = threading.Event()
     workers = process.children(recursive=True)
     spent = {one.id: one.user_time + one.system_time for one in process.threads()}
     spent |= {one.pid: sum(one.cpu_times()[:2]) for one in workers}
@@ -84,7 +86,8 @@ def watch(folder: Path | None = None, tick: float = 0.1) -> Iterator[Cost]:
         spent[number] = seconds
 
     def sample() -> None:
-        frames, memory = sys._current_frames(), process.memory_info().rss
+        frames = sys._current_frames()
+        memory = process.memory_info().rss
         # Our own frame would close a cycle, which keeps other threads' arrays alive until it is collected.
         del frames[threading.get_ident()]
         stages = {
@@ -112,7 +115,8 @@ def watch(folder: Path | None = None, tick: float = 0.1) -> Iterator[Cost]:
                     break
         sample()
 
-    (sampler := threading.Thread(target=keep_sampling)).start()
+    sampler = threading.Thread(target=keep_sampling)
+    sampler.start()
     started = time.perf_counter()
     try:
         yield cost

@@ -24,7 +24,8 @@ class Commands(click.Group):
         """click would let the second of two options replace the first."""
         found = _, command, rest = super().resolve_command(ctx, args)
         while isinstance(command, click.Group) and rest:
-            command, rest = command.get_command(ctx, rest[0]), rest[1:]
+            command = command.get_command(ctx, rest[0])
+            rest = rest[1:]
         with suppress(click.NoSuchOption, click.BadOptionUsage, click.BadArgumentUsage):  # reported later
             given = command.make_parser(ctx).parse_args(list(rest))[2] if command else []
             for option in given:
@@ -41,7 +42,8 @@ class Commands(click.Group):
             click.echo("Stopped. Finished work is kept: run the same command to go on.", err=True)
             ctx.exit(130)
         except Exception as error:
-            if (message := explain(error)) is None:
+            message = explain(error)
+            if message is None:
                 raise
             raise click.ClickException(message) from error
 

@@ -55,7 +55,8 @@ def settings(*names: str) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         for name in reversed(names):
-            option, default = dict(OPTIONS[name]), getattr(Settings(), name)
+            option = dict(OPTIONS[name])
+            default = getattr(Settings(), name)
             if name in CHOICES:
                 option["type"] = click.Choice(CHOICES[name])
             if default or name == "seed":

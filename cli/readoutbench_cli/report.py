@@ -15,7 +15,8 @@ def _cell(scores: Mapping[str, Estimate], name: str) -> str:
 
 def finding(result: Result) -> str:
     """One sentence: the headline, and where it stands against the best baseline and against people."""
-    name, score = result.headline, result.metrics[result.headline]
+    name = result.headline
+    score = result.metrics[result.headline]
     where = f" at layer {result.layer}" if len(result.layers) > 1 else ""
     how = "" if result.run.action == "score" else f" with the {result.readout.name} readout{where}"
     words = f"{result.rep} has {name} {score}{how}"
@@ -34,7 +35,8 @@ def finding(result: Result) -> str:
             else "not clearly different from"
         )
         words += f": {stands} the best baseline ({best}, {rivals[best]:z.3f})"
-    if (ceiling := result.ceilings.get(name)) and ceiling.value is not None:
+    ceiling = result.ceilings.get(name)
+    if ceiling and ceiling.value is not None:
         words += f"; {'people have' if name == 'accuracy' else 'the ceiling is'} {ceiling.value:z.3f}"
     return words + "."
 
@@ -51,7 +53,8 @@ def _layer_row(layer: str, run: Sequence[Result]) -> list[str]:
 
 
 def _print_run(run: Sequence[Result]) -> None:
-    first, name = run[0], run[0].headline
+    first = run[0]
+    name = run[0].headline
     metrics = [[metric, *(_cell(r.metrics, metric) for r in run)] for metric in first.metrics]
     ceilings = [
         [

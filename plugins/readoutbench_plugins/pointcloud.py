@@ -48,7 +48,8 @@ class PointCloud:
     def encode(self, batch: Batch) -> Tokens:
         """One token for each object, with its points at every moment: the agent, the patient, the rest."""
         scenes: list[Scene] = list(batch.inputs)
-        moments, most = len(batch.times), max(len(scene.objects()) for scene in scenes)
+        moments = len(batch.times)
+        most = max(len(scene.objects()) for scene in scenes)
         cloud = np.zeros((len(scenes), most, moments, POINTS, 7), np.float32)
         mask = np.zeros(cloud.shape[:2], bool)
         shapes: dict[int, np.ndarray] = {}

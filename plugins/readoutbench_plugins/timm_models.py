@@ -81,7 +81,8 @@ class TimmModel(HubModel):
         if self.untrained or self.weights:
             found = {"weights": describe_file(self._file()) if self.weights else f"random, seed {self.seed}"}
         else:
-            repository, file = self._on_hub()[0], self._file()
+            repository = self._on_hub()[0]
+            file = self._file()
             found = {"weights": repository.origin(file), **repository.pin(file)}
         return found | {"model": self._card["name"]} | super().provenance()
 

@@ -54,7 +54,8 @@ def file_digest(path: str | Path) -> str:
         return _hash_bytes(path)
     note = cache_root() / "digests" / digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     with suppress(OSError):
-        if len(remembered := note.read_text(errors="replace")) == 64:
+        remembered = note.read_text(errors="replace")
+        if len(remembered) == 64:
             return remembered
     found = _hash_bytes(path)
     with suppress(OSError), atomic(note) as draft:

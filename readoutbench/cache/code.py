@@ -78,7 +78,8 @@ def _members(name: str) -> Iterator[tuple[str, Path]]:
 
 def package_of(name: str) -> str:
     """The package that holds a module, or the module itself if it stands alone or is one."""
-    file, parent = _file(name), name.rpartition(".")[0]
+    file = _file(name)
+    parent = name.rpartition(".")[0]
     return parent if file and file.name != "__init__.py" and parent and _file(parent) else name
 
 
@@ -86,10 +87,12 @@ def code_digest(*modules: str) -> str:
     """A key for modules or whole packages, with what they import from their own package or from ours."""
     waiting = [member for name in modules for member in _members(name)]
     homes = {"readoutbench", *(name.partition(".")[0] for name in modules)}
-    seen, digests = {name for name, _ in waiting}, {}
+    seen = {name for name, _ in waiting}
+    digests = {}
     while waiting:
         name, file = waiting.pop()
-        digests[name] = (code := _code(name, file)).digest
+        code = _code(name, file)
+        digests[name] = code.digest
         for other in set(code.imports) - seen:
             seen.add(other)
             followed = other.partition(".")[0] in homes and not SHAPE_NOTHING.fullmatch(other)

@@ -114,7 +114,8 @@ class _Walk:
         self.packages: set[str] = set()
         self.attributes: set[tuple[int, str]] = set()
         # An installed plugin can be edited without a new version number.
-        if _is_library(home := type(root).__module__.partition(".")[0]) and hasattr(root, "encode"):
+        home = type(root).__module__.partition(".")[0]
+        if _is_library(home) and hasattr(root, "encode"):
             self.write(code_digest(home) if home not in ("readoutbench", "builtins", "types") else "")
 
     def write(self, *parts: object) -> None:
@@ -253,7 +254,8 @@ class _Walk:
                 self.members({name: member})
 
     def function(self, function: types.FunctionType) -> None:
-        code, space = function.__code__, function.__globals__
+        code = function.__code__
+        space = function.__globals__
         home = str(space.get("__name__"))
         held = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
         if _is_library(home):

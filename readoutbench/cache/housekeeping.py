@@ -51,7 +51,8 @@ def _files() -> dict[str, list[Path]]:
 
 
 def _holding(kind: str, paths: Sequence[Path]) -> Holding:
-    size, seconds = 0, UNSEALED.get(kind, 0) * len(paths)
+    size = 0
+    seconds = UNSEALED.get(kind, 0) * len(paths)
     for path in paths:
         with suppress(OSError, ValueError, KeyError):
             size += path.stat().st_size
@@ -72,7 +73,8 @@ def prune_cache(
     for kind in several(kinds):
         if kind not in found:
             raise unknown("kind of cached file", kind, found or ["none, as the cache is empty"])
-    now, removed = time.time(), []
+    now = time.time()
+    removed = []
     for kind in several(kinds) or [kind for kind in found if kind not in KEPT_UNLESS_NAMED]:
         old = [
             path

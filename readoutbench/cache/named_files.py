@@ -33,6 +33,7 @@ def named_content(name: str | Path) -> object:
     path = os.path.expanduser(name)  # noqa: PTH111 (pathlib raises for an unknown user)
     if not os.path.isdir(path):  # noqa: PTH112 (and for a long name)
         return file_digest(path) if os.path.isfile(path) else None  # noqa: PTH113
-    if len(files := list(islice(_files(path), MOST_FILES + 1))) > MOST_FILES:
+    files = list(islice(_files(path), MOST_FILES + 1))
+    if len(files) > MOST_FILES:
         raise ValueError(f"it names the folder {name}, which holds over {MOST_FILES:,} files")
     return [(str(file.relative_to(path)), file_digest(file)) for file in files]

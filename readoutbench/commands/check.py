@@ -62,19 +62,23 @@ def _representation(spec: Any, task: str | None, settings: Settings) -> list[str
 
 def _readout(spec: Any, task: str | None, settings: Settings) -> list[str]:
     """On 300 made-up items, of which every other has a large first number in one token."""
-    readout, labels, ids = find_readout(spec), np.arange(300) % 2 == 1, [f"{n:03}" for n in range(300)]
+    readout = find_readout(spec)
+    labels = np.arange(300) % 2 == 1
+    ids = [f"{n:03}" for n in range(300)]
     values = np.random.default_rng(0).normal(size=(300, 4, 8)).astype(np.float32)
     values[labels, 0, 0] += 8
     with tempfile.TemporaryDirectory() as folder:
         items = [Item(name, name, None, "train") for name in ids]  # type: ignore[arg-type]
-        write_features(path := Path(folder, "made-up.h5"), items, [Tokens(values)], (4, 8), {})
+        path = Path(folder, "made-up.h5")
+        write_features(path, items, [Tokens(values)], (4, 8), {})
         train, held, alone = (Examples(FeatureFile(path), part) for part in (ids[:200], ids[200:], ids[-1:]))
 
         def judge(scores: np.ndarray) -> float:
             return float(statistics.auc(scores, labels[200:])(np.ones((1, 100)))[0])
 
         problem = Problem(train, np.arange(200)[:, None], labels[:200], np.arange(200), held, judge)
-        first, second = readout.fit(problem), readout.fit(problem)
+        first = readout.fit(problem)
+        second = readout.fit(problem)
         found, again, last = (
             np.asarray(one.predict(rows)) for one, rows in ((first, held), (second, held), (first, alone))
         )
@@ -116,16 +120,19 @@ def _stimuli(dataset: Dataset, again: Dataset) -> list[str]:
 
 
 def _dataset(spec: Any, task: str | None, settings: Settings) -> list[str]:
-    found, settings = task_of(spec, task), replace(settings, data=spec, size="tiny")
+    found = task_of(spec, task)
+    settings = replace(settings, data=spec, size="tiny")
     return _stimuli(find_dataset(found, settings), find_dataset(found, settings))
 
 
 def _task(spec: Any, _: str | None, settings: Settings) -> list[str]:
     """Runs `pixels` at the tiny size: as it is, and with the test labels the other way round."""
-    task, settings = find_task(spec), replace(settings, size="tiny")
+    task = find_task(spec)
+    settings = replace(settings, size="tiny")
     dataset = find_dataset(task, settings)
     how: dict[str, Any] = vars(settings) | {"out": None}
-    passed, result = _stimuli(dataset, find_dataset(task, settings)), run("pixels", spec, **how)[0]
+    passed = _stimuli(dataset, find_dataset(task, settings))
+    result = run("pixels", spec, **how)[0]
     stated = result.metrics[result.headline].value
     found = statistics.weighted(result.statistic, result.items)(np.ones((1, len(result.items["id"]))))[0]
     passed += _passes(
@@ -151,6 +158,7 @@ def check(rep: Any, task: str | None = None, kind: str | None = None, **settings
     `rep` is a representation, readout, dataset or task: a name, `FILE.py:FUNCTION` or a live object. `task`
     is the one that a dataset serves, and `kind` settles a name that two kinds share.
     """
-    if (kind := kind or ("dataset" if task else kind_of(rep))) not in KINDS:
+    kind = kind or ("dataset" if task else kind_of(rep))
+    if kind not in KINDS:
         raise unknown("kind of plugin", kind, KINDS)
     return CHECKS[kind](rep, task, Settings.of(**settings))

@@ -40,14 +40,16 @@ def _keyed(entries: Iterable[str]) -> tuple[dict[str, str], str]:
     kept: dict[str, str] = {}
     by_content: dict[str, str] = {}
     for entry in entries:
-        if not (found := KEY.search(entry)):
+        found = KEY.search(entry)
+        if not found:
             continue
         content = re.sub(r"\W", "", entry[found.end() :]).lower()
         if content not in by_content:
             key = found[2]
             while key.lower() in kept:
                 key += "x"
-            by_content[content], kept[key.lower()] = key, found[1] + key + entry[found.end() :].rstrip()
+            by_content[content] = key
+            kept[key.lower()] = found[1] + key + entry[found.end() :].rstrip()
         keys[entry] = by_content[content]
     return keys, "\n\n".join(kept.values()) + "\n"
 
@@ -105,7 +107,8 @@ def _model(results: Sequence[Result]) -> str:
 
 
 def _readout(results: Sequence[Result]) -> list[str]:
-    first, counts = results[0], sorted({one.readout.parameters or 0 for one in results})
+    first = results[0]
+    counts = sorted({one.readout.parameters or 0 for one in results})
     size = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1) + " parameter" + "s" * (counts != [1])
     size += f" in each of {fits} fits, averaged" if (fits := dict(first.readout).get("fits", 1)) != 1 else ""
     seeds = sorted({one.seed for one in results})
@@ -115,7 +118,8 @@ def _readout(results: Sequence[Result]) -> list[str]:
     )
     trained = first.details.get("trained_on")
     sentences = [f"{fitted}, and trained on {trained}." if trained else f"{fitted}."]
-    if (search := first.search) and search.solved and (needed := search.needed or search.criterion):
+    search = first.search
+    if search and search.solved and (needed := search.needed or search.criterion):
         sentences.append(f"It was the smallest to reach {search.metric} {needed:.3f} in the task's search.")
     elif search:
         sentences.append("It stands in for a searched readout, since the task's search found none.")
@@ -131,7 +135,8 @@ def _readout(results: Sequence[Result]) -> list[str]:
 
 
 def _scoring(result: Result) -> str:
-    items, groups = len(result.items["id"]), len(set(map(str, result.items["group"])))
+    items = len(result.items["id"])
+    groups = len(set(map(str, result.items["group"])))
     meaning = result.meaning(result.headline)
     definition = f": {meaning.sentence[0].lower()}{meaning.sentence[1:]}" if meaning.sentence else "."
     intervals = f", with 95% intervals over their {groups:,} independent groups"

@@ -167,7 +167,8 @@ def _disagreements(a: Result, b: Result, statistic: Statistic, used: np.ndarray)
 
     if statistic.kind != "accuracy":
         return [line(item) for item in order[:MOST_APART] if gaps.get(item, 0) > 1e-9]
-    answers, truth = a.items["decision"], a.items[statistic.against]
+    answers = a.items["decision"]
+    truth = a.items[statistic.against]
     return [
         line(item) | {"right": "a" if answers[item] == truth[item] else "b"}
         for item in order

@@ -118,7 +118,8 @@ def encode(rep: Any, images: Any, **settings: Any) -> dict[str, np.ndarray]:
     """
     for name in settings.keys() - set(SETTINGS):
         raise unknown("setting of encode", name, SETTINGS)
-    chosen, parts = Settings.of(**settings), _parts(images)
+    chosen = Settings.of(**settings)
+    parts = _parts(images)
     model, layers = pixel_model(rep, chosen)
     found = [encode_items(model, items, layers, chosen.grid or 1, chosen) for items in parts]
     if not found:

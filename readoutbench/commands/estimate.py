@@ -16,8 +16,8 @@ from readoutbench.features.extraction import feature_paths, stored_items
 from readoutbench.features.store import FeatureFile
 from readoutbench.models.hub import Repository
 from readoutbench.models.weights import HUB_REFERENCE
-from readoutbench.pipeline.pairing import Pairing, choose_readouts, pair, result_name
 from readoutbench.pipeline.planning import Job
+from readoutbench.pipeline.preparation import Preparation, choose_readouts, prepare, result_name
 from readoutbench.protocols import Alignment
 from readoutbench.registry import find_rep, find_task, is_feature_file
 from readoutbench.registry.data import find_provider
@@ -26,7 +26,8 @@ from readoutbench.settings import Settings, several
 SAMPLE_ITEMS = 24
 COORDINATE_BYTES = 16  # for each token
 # One readout on one layer: a start, and a time for each number, between our linear readout and transformer.
-FIT_SECONDS, FIT_SECONDS_A_NUMBER = 0.5, 7e-8
+FIT_SECONDS = 0.5
+FIT_SECONDS_A_NUMBER = 7e-8
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,24 @@ def _frames(items: Sequence[Item]) -> int:
 
 def _file(rows: int, shape: Sequence[int], alignment: Alignment | None) -> tuple[int, int]:
     """A feature file's bytes, and its count of numbers. Aligned tokens are kept in half precision."""
-    (tokens, width), each, pca = shape, 4, 0
+    (tokens, width) = shape
+    each = 4
+    pca = 0
     if alignment:
         tokens, width, each = (tokens, width, 2) if alignment.over == "tokens" else (1, tokens * width, 4)
         width, pca = alignment.width, 4 * width * alignment.width
     return rows * tokens * (width * each + COORDINATE_BYTES) + pca, rows * tokens * width
 
 
-def _encoding(pairing: Pairing, layers: Sequence[str]) -> tuple[float, int, list[int]]:
+def _encoding(prepared: Preparation, layers: Sequence[str]) -> tuple[float, int, list[int]]:
     """Seconds, bytes, and each layer's count of numbers, scaled up from a few items."""
-    rep, alignment = pairing.rep, pairing.alignment
+    rep = prepared.rep
+    alignment = prepared.alignment
     assert rep
-    items = stored_items(rep, pairing.items, alignment)
+    items = stored_items(rep, prepared.items, alignment)
     for sample in (items[:2], items[-SAMPLE_ITEMS:]):  # the first loads the model
         started = time.monotonic()
-        found = encode_items(rep, sample, layers, pairing.grid, pairing.settings, pairing.even)
+        found = encode_items(rep, sample, layers, prepared.grid, prepared.settings, prepared.even)
     seconds = (time.monotonic() - started) * _frames(items) / _frames(sample)
     sizes, numbers = zip(
         *(_file(len(items), one.values.shape[1:], alignment) for one in found.values()), strict=True
@@ -66,16 +70,19 @@ def _encoding(pairing: Pairing, layers: Sequence[str]) -> tuple[float, int, list
     return seconds, sum(sizes) + max(sizes), list(numbers)
 
 
-def _work(pairing: Pairing, readouts: int, making: Cost, known: bool) -> Cost:
+def _work(prepared: Preparation, readouts: int, making: Cost, known: bool) -> Cost:
     """Features and fits. `making` is the dataset's cost; `known`, whether the weights are the run's own."""
-    rep, files = pairing.rep, {"features": pairing.supplied}
+    rep = prepared.rep
+    files = {"features": prepared.supplied}
     if rep:
-        how = pairing.layers, pairing.grid, pairing.settings, pairing.alignment, pairing.even
-        paths = feature_paths(rep, pairing.items, *how) if known else {}
+        how = prepared.layers, prepared.grid, prepared.settings, prepared.alignment, prepared.even
+        paths = feature_paths(rep, prepared.items, *how) if known else {}
         files = {layer: FeatureFile(path) for layer, path in paths.items() if is_whole(path)}
-    seconds, disk, numbers = 0.0, 0, list[int]()
-    if missing := [layer for layer in pairing.layers if layer not in files]:
-        seconds, disk, numbers = _encoding(pairing, missing)
+    seconds = 0.0
+    disk = 0
+    numbers = list[int]()
+    if missing := [layer for layer in prepared.layers if layer not in files]:
+        seconds, disk, numbers = _encoding(prepared, missing)
     elif rep:
         making = Cost(0, 0, 0, ("Where features are cached, only the fitting of readouts is counted.",))
     numbers += [len(file.ids) * file.tokens * file.width for file in files.values()]
@@ -90,9 +97,12 @@ def _cost(figures: Mapping[str, float], notes: Sequence[str]) -> Cost:
 
 def estimate(rep: Any, task: str, readout: Any = (), **settings: Any) -> Cost:
     """Rough time, disk and downloads for what a run has left to do. It fetches and trains nothing."""
-    found, chosen = find_task(task), Settings.of(**settings)
+    found = find_task(task)
+    chosen = Settings.of(**settings)
     readouts = choose_readouts(found, several(readout), chosen)
-    notes, weights, learns = [], 0, False
+    notes = []
+    weights = 0
+    learns = False
     if hub := HUB_REFERENCE.fullmatch(chosen.weights or ""):
         weights = Repository(hub["repo"] + (hub["revision"] or "")).download_bytes(hub["file"])
     if not (weights or is_feature_file(rep)):
@@ -113,11 +123,13 @@ def estimate(rep: Any, task: str, readout: Any = (), **settings: Any) -> Cost:
         with suppress(UserError):
             find_rep(rep, random := replace(chosen, untrained=True))
             chosen = random
-        cost = _work(pair(rep, found, chosen), len(readouts), cost, known=False)
+        cost = _work(prepare(rep, found, chosen), len(readouts), cost, known=False)
     else:
-        pairing, job = pair(rep, found, chosen), Job(rep, task, (), chosen)
-        names = [result_name(pairing, job, *one) for one in readouts]
-        if not (left := sum(not is_whole(cache_root() / "scores" / name) for name in names)):
+        prepared = prepare(rep, found, chosen)
+        job = Job(rep, task, (), chosen)
+        names = [result_name(prepared, job, *one) for one in readouts]
+        left = sum(not is_whole(cache_root() / "scores" / name) for name in names)
+        if not left:
             return Cost(0, 0, 0, ("A run whose results are cached costs nothing.",))
-        cost = _work(pairing, left, cost, known=True)
+        cost = _work(prepared, left, cost, known=True)
     return replace(cost, disk_bytes=cost.disk_bytes + weights, download_bytes=cost.download_bytes + weights)

@@ -14,7 +14,7 @@ from readoutbench.datasets import Dataset, Item
 from readoutbench.files.folders import drafted_folder
 from readoutbench.files.spreadsheets import as_text
 from readoutbench.files.stimuli import FRAMES_A_READ, write_stimulus
-from readoutbench.pipeline.pairing import check_protocol
+from readoutbench.pipeline.preparation import check_protocol
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import tracked
 from readoutbench.registry.data import find_dataset, task_of
@@ -28,7 +28,8 @@ def _write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[obje
 
 def _write_trials(folder: Path, dataset: Dataset, trials: Sequence[Any], side: int | None) -> None:
     def write(number: int) -> list[object]:
-        trial, stem = trials[number], folder / "trials" / f"{number:06d}"
+        trial = trials[number]
+        stem = folder / "trials" / f"{number:06d}"
         path = write_stimulus(stem, list(map(dataset.source, trial.stimuli)), trial.frames, trial.fps, side)
         return [as_text(trial.id), trial.split, f"trials/{path.name}"]
 

@@ -19,8 +19,8 @@ from readoutbench.features.supplied import export
 from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
 from readoutbench.files.videos import VIDEO_SUFFIXES, VideoSource
-from readoutbench.pipeline.pairing import check_protocol, make_features, pair
 from readoutbench.pipeline.planning import rep_name
+from readoutbench.pipeline.preparation import check_protocol, make_features, prepare
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import say
 from readoutbench.protocols import Representation
@@ -67,7 +67,8 @@ def _file_items(name: str, path: Path, seconds: float, step: float | None) -> li
     if path.name.lower().endswith(IMAGE_SUFFIXES):
         return [Item(name, name, ImageSource(path), "test")]
     source = VideoSource(path)
-    count, fps = source.info.n_frames, source.info.fps
+    count = source.info.n_frames
+    fps = source.info.fps
     starts = [snippet_start(n, fps, seconds) for n in range(snippet_count(count, fps, seconds) + 1)]
     spans = (spaced_frames(*ends, max(seconds, 1 / fps), count, step) for ends in pairwise(starts))
     return [Item(f"{name}@{n:03d}", name, source, "test", *span) for n, span in enumerate(spans)]
@@ -94,7 +95,8 @@ def _file_features(
 ) -> tuple[Sequence[Item], dict[str, FeatureFile]]:
     if settings.data:
         raise UserError("--data names a task's dataset. Add --task, or give the files as paths alone.")
-    files, seconds = _named_files(paths), _snippet_seconds(settings.data_option)
+    files = _named_files(paths)
+    seconds = _snippet_seconds(settings.data_option)
     rep, layers = pixel_model(spec, settings)
     step = rep.frame_step
     items = [
@@ -115,7 +117,9 @@ def extract(
     Several layers give `NAME.LAYER.h5` for each. Other keywords are `Settings` fields. A file that is already
     there with other content is never replaced.
     """
-    out, chosen, paths = Path(out), Settings.of(**settings), several(paths)
+    out = Path(out)
+    chosen = Settings.of(**settings)
+    paths = several(paths)
     if not is_feature_file(out):
         raise UserError(
             f"{out} is not the name of a feature file. End it in {' or '.join(FEATURE_SUFFIXES)}."
@@ -124,14 +128,16 @@ def extract(
         raise UserError("Give either the paths of images and videos, or --task, and not both.")
     out.parent.mkdir(parents=True, exist_ok=True)
     if task:
-        check_protocol(found := find_task(task), chosen)
-        pairing = pair(rep, found, chosen, candidates=False)
-        items, features = pairing.items, make_features(pairing)
+        found = find_task(task)
+        check_protocol(found, chosen)
+        prepared = prepare(rep, found, chosen, candidates=False)
+        items = prepared.items
+        features = make_features(prepared)
     else:
         items, features = _file_features(rep, paths, chosen)
     names = {layer: f"{out.stem}.{quote(layer, safe='')}{out.suffix}" for layer in features}
     names = names if len(names) > 1 else dict.fromkeys(names, out.name)
     with drafted_folder(out.parent) as draft:
         for layer, name in names.items():
-            export(features[layer], items, draft / name, pairing.dataset if task else None)
+            export(features[layer], items, draft / name, prepared.dataset if task else None)
     return [out.with_name(name) for name in names.values()]

@@ -46,7 +46,8 @@ def _words(mistake: Mistake) -> list[str]:
 
 
 def _sheets(result: Result, task: Task, run: Mapping[str, Any], title: str, folder: Path) -> Iterator[Path]:
-    if not (kinds := mistakes(Row.of([result]))):
+    kinds = mistakes(Row.of([result]))
+    if not kinds:
         say(f"{title} has no mistakes to draw.")
         return
     dataset, trials = _stimuli(result, task, run)
@@ -57,7 +58,8 @@ def _sheets(result: Result, task: Task, run: Mapping[str, Any], title: str, fold
 
     # A library's own transform crops, so that places in the model's input are not places in the frame.
     placed = origin(result).get("transform") != "library"
-    if not (looks := [look for look in result.details.get("looks", ()) if look["cells"] and placed]):
+    looks = [look for look in result.details.get("looks", ()) if look["cells"] and placed]
+    if not looks:
         say(f"{title} has no attention to places in the frame, so where it looked is not drawn.")
         return
     strips = []
@@ -81,7 +83,8 @@ def draw_figures(result: Source, out: str | Path, run_code: bool = False, **give
     """
     for name in given.keys() - {"task", *DATA_SETTINGS}:
         raise unknown("keyword", name, ["task", *DATA_SETTINGS])
-    result, folder = checked(result), Path(out)
+    result = checked(result)
+    folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     title = f"{result.rep} on {result.task} ({result.data})"
     title += f", {result.readout.name} readout" if result.run.action == "run" else ""

@@ -27,7 +27,8 @@ def search(task: str, out: str | Path | None = None, ladder: Any = (), **setting
 
     `ladder` is a list of readouts to try in place of the task's own.
     """
-    found, chosen = find_task(task), Settings.of(**settings)
+    found = find_task(task)
+    chosen = Settings.of(**settings)
     if several(ladder):
         if not found.any_readout:
             raise UserError(f"{task} has a method of its own, and takes no ladder of readouts.")
@@ -62,7 +63,8 @@ def score(predictions: Any, task: str, out: str | Path | None = None, **settings
     """Score a file or a DataFrame of `stimulus` and `probability`. It is saved if `out` is given."""
     from readoutbench.pipeline.record import describe_run, make_result
 
-    found, chosen = find_task(task), Settings.of(**settings)
+    found = find_task(task)
+    chosen = Settings.of(**settings)
     with _as_file(predictions) as (path, name):
         dataset, evaluation = found.score(path, chosen)
         origin = {
@@ -102,7 +104,8 @@ def fetch_data(name: str, agree: Callable[[str], bool] = lambda message: False, 
 def describe_layers(rep: Any, **settings: Any) -> dict[str, tuple[bool, str]]:
     """For each layer, whether it is a main stage, and how its output becomes tokens if the model says."""
     model = find_rep(rep, Settings.of(**settings))
-    main, layouts = model.layers, model.layouts
+    main = model.layers
+    layouts = model.layouts
     return {layer: (layer in main, layouts.get(layer, "")) for layer in representations.all_layers(model)}
 
 

@@ -47,7 +47,8 @@ class Repetition:
 
 def _pin(result: Result, run: dict[str, Any]) -> None:
     """Ask for the hub revision that the result records, from a family of models that takes one."""
-    rep, revision = str(run["rep"]), origin(result).get("revision")
+    rep = str(run["rep"])
+    revision = origin(result).get("revision")
     if not revision or run["rep"] != result.run.rep or is_feature_file(rep) or PYTHON_FILE.search(rep):
         return
     if "revision" in inspect.signature(load("representation", rep.partition(":")[0])).parameters:
@@ -55,7 +56,8 @@ def _pin(result: Result, run: dict[str, Any]) -> None:
 
 
 def _again(result: Result, run: dict[str, Any]) -> Result:
-    if (version := find_task(run["task"]).version) != result.task_version:
+    version = find_task(run["task"]).version
+    if version != result.task_version:
         raise UserError(
             f"It was made with version {result.task_version} of the task {result.task}, whose method differs "
             f"from that of version {version} here. Repeat it with the readoutbench that made it, or run the "
@@ -109,7 +111,8 @@ def _item_differences(before: Result, after: Result) -> Iterator[str]:
         yield f"test items: were {len(old):,}, are {len(new):,}; only one run has {some(apart, 3)}"
     shared = [name for name in old if name in new]
     for column in ITEM_COLUMNS:
-        was, now = before.items.get(column), after.items.get(column)
+        was = before.items.get(column)
+        now = after.items.get(column)
         if was and now and (other := [name for name in shared if not _same(was[old[name]], now[new[name]])]):
             yield f"{column}: differs for {len(other):,} of {len(shared):,} items ({some(other, 3)})"
 

@@ -25,8 +25,11 @@ from readoutbench.protocols import Task
 from readoutbench.registry.data import find_provider, task_of
 from readoutbench.settings import Settings, several
 
-CAPTION, MARGIN = 32, 2
-COLUMNS, MOST_VIDEOS, MOST_IMAGES = 6, 16, 36
+CAPTION = 32
+MARGIN = 2
+COLUMNS = 6
+MOST_VIDEOS = 16
+MOST_IMAGES = 36
 CLIP_FPS, CLIP_SECONDS = 25, 4.0  # the most of each video that the clip shows
 
 Row = Mapping[Any, Any]
@@ -52,7 +55,8 @@ def _cells(dataset: Dataset, row: Row, indices: Sequence[int]) -> list[np.ndarra
         facts = [f"label {row['label']}" if "label" in row else row["split"]]
         if "fps" in row:
             facts.append(f"{index / row['fps']:.2f} s")
-        if isinstance(contacts := row.get("contacts"), np.ndarray) and contacts[index]:
+        contacts = row.get("contacts")
+        if isinstance(contacts, np.ndarray) and contacts[index]:
             facts.append("touching")
         name = row["id"] if len(row["id"]) <= 36 else f"...{row['id'][-33:]}"
         cell = Image.new("RGB", (SIDE + 2 * MARGIN, SIDE + CAPTION), "white")
@@ -111,7 +115,8 @@ def show_data(
 
     With `item`, one id or several, each of those gets a picture with its facts, and its own clip.
     """
-    chosen, found = Settings.of(**{**settings, "data": name}), task_of(name, task)
+    chosen = Settings.of(**{**settings, "data": name})
+    found = task_of(name, task)
     dataset = find_provider(found, chosen).stimuli(chosen)
     Path(out).mkdir(parents=True, exist_ok=True)
     if ids := list(dict.fromkeys(map(str, several(item)))):
@@ -120,7 +125,8 @@ def show_data(
 
     videos = "fps" in dataset.table
     rows = _examples(dataset, MOST_VIDEOS if videos else MOST_IMAGES)
-    cells, played = [], []
+    cells = []
+    played = []
     with progress("Drawing examples", len(rows)) as advance:
         for stills, moving in prefetch(
             lambda row: _video(dataset, row) if videos else (_cells(dataset, row, [0]), []), rows

@@ -25,7 +25,9 @@ from readoutbench.settings import Settings
 
 MOST_BYTES = 2_400_000  # of all the pictures that one board shows
 DRAWN, STILL, CLIP = 224, 192, 144  # sides in pixels; the first is that at which most models ask for frames
-CLIP_FRAMES, SHORTEST_STEP_MS, HOLD_MS = 10, 100, 800
+CLIP_FRAMES = 10
+SHORTEST_STEP_MS = 100
+HOLD_MS = 800
 
 
 def draw_stimuli(results: str | Path | Iterable[str | Path]) -> list[Path]:
@@ -35,10 +37,13 @@ def draw_stimuli(results: str | Path | Iterable[str | Path]) -> list[Path]:
     """
     sources = list(expand(results))
     needed = wanted(make_testbeds(collect(sources)))
-    if not (folders := folders_of(sources)):
+    folders = folders_of(sources)
+    if not folders:
         raise UserError("Pictures are kept beside result files; save the results, and give their folder.")
-    pictures, opened = Pictures(folders), cache(_open)
-    drawn, size = [], 0
+    pictures = Pictures(folders)
+    opened = cache(_open)
+    drawn = []
+    size = 0
     for testbed, item in tracked("Drawing stimuli", needed, len(needed)):
         file = pictures.find(testbed.first, item)
         if file is None and (found := opened(testbed)):
@@ -60,7 +65,8 @@ def _open(testbed: Testbed) -> tuple[Dataset, dict[str, Any]] | None:
     # Only registered names: a result file must not be able to name code that is then run.
     if result.task in [one.name for one in list_tasks()] and result.data in [one.name for one in list_data()]:
         given = {k: v for k, v in result.run.settings.items() if k in ("size", "renderer", "data_option")}
-        task, settings = find_task(result.task), Settings.of(data=result.data, **given)
+        task = find_task(result.task)
+        settings = Settings.of(data=result.data, **given)
         dataset = find_dataset(task, settings)
         made = dataset.generated, task.version, dataset.version, dict(dataset.conditions)
         if made == (True, result.task_version, result.data_version, result.conditions):

@@ -71,11 +71,14 @@ def given_trials(
     trials = read_trials(path, settings.humans_option, FLAG, shown, optional, timed=timed)
     if "task" in trials.rows:
         _keep_task(trials, task)
-    if (rows := trials.rows).empty:
+    rows = trials.rows
+    if rows.empty:
         say(f"{path} has answers only to other tasks than {task}, so they are not used.")
         return None
-    ours, theirs = data_tag(dataset), rows.get("shown_data", pd.Series(None, rows.index, object))
-    if (other := theirs.notna() & ~theirs.isin([ours, ours.lstrip("'")])).any():
+    ours = data_tag(dataset)
+    theirs = rows.get("shown_data", pd.Series(None, rows.index, object))
+    other = theirs.notna() & ~theirs.isin([ours, ours.lstrip("'")])
+    if other.any():
         trials.refuse(
             other,
             f"people saw {theirs[other].iloc[0]!r}, and this run has {ours!r}. Use that dataset or, if the "
@@ -141,7 +144,8 @@ def find_answers(
     """Those of `--humans`, or else the dataset's own: its `responses`, or `human_yes` and `human_n`."""
     if settings.humans and (given := _given(task, dataset, settings, split)):
         return given
-    if (rows := dataset.extras.get("responses")) is not None:
+    rows = dataset.extras.get("responses")
+    if rows is not None:
         rows = rows[rows["stimulus"].isin(dataset.ids(split))]
         return _from_participants(rows) if len(rows) else None
     table = dataset.table[dataset.table["split"] == split].set_index("id")

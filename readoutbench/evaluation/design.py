@@ -103,15 +103,15 @@ class Design:
         the logit grows, and that much is taken off, as if every stimulus had their usual number of items.
         """
         owners = self.rows.loc[scores.index, "stimulus"].to_numpy()
-        highest, counts = scores.groupby(owners).max(), scores.groupby(owners).size()
+        highest = scores.groupby(owners).max()
+        counts = scores.groupby(owners).size()
         if counts.nunique() == 1:
             return highest
-        stimuli, logits = (
-            self._stimuli.loc[highest.index],
-            logit(scores.clip(1e-10, 1 - 1e-10)).groupby(owners),
-        )
+        stimuli = self._stimuli.loc[highest.index]
+        logits = logit(scores.clip(1e-10, 1 - 1e-10)).groupby(owners)
         held = stimuli["split"] == "validation"
-        quiet, by_chance = held & ~stimuli["label"], _expected_maximum(counts)
+        quiet = held & ~stimuli["label"]
+        by_chance = _expected_maximum(counts)
         spread = (logits.max() - logits.mean())[quiet].sum() / max(by_chance[quiet].sum(), 1e-9)
         excess = spread * (by_chance - by_chance[held].quantile(0.5, "lower"))
         return highest.where(excess == 0, expit(logits.max() - excess))
@@ -123,7 +123,8 @@ class Design:
     def validate(self, scores: pd.Series) -> dict[str, float]:
         """The `threshold` that does best on the validation stimuli, its `accuracy`, and the `auc`."""
         held = self._stimuli[self._stimuli["split"] == "validation"]
-        values, labels = scores[held.index].to_numpy(float), held["label"].to_numpy(bool)
+        values = scores[held.index].to_numpy(float)
+        labels = held["label"].to_numpy(bool)
         threshold, accuracy = best_threshold(values, labels, with_strata(held)["stratum"].to_numpy())
         area = float(statistics.auc(values, labels)(np.ones((1, len(labels))))[0])
         return {"threshold": threshold, "accuracy": accuracy, "auc": area}
@@ -132,7 +133,8 @@ class Design:
         """Bags (examples, k) of training rows, with their labels and groups. A short bag repeats its last."""
         train = self.of("train")
         starts = np.flatnonzero(~train["stimulus"].duplicated()) if self.bagged else np.arange(len(train))
-        sizes, owners = np.diff(starts, append=len(train)), self._stimuli.loc[train["stimulus"].iloc[starts]]
+        sizes = np.diff(starts, append=len(train))
+        owners = self._stimuli.loc[train["stimulus"].iloc[starts]]
         labels = (owners if self.bagged else train)["label"].to_numpy(bool)
         if labels.all() or not labels.any():
             raise UserError("The training items are all of one class; add stimuli of the other kind.")

@@ -35,7 +35,8 @@ CROSS_VALIDATED = (
     "With no training split, each fifth of the groups is scored by a readout fitted on the rest. "
     "All share one PCA, which sees no label."
 )
-MISTAKES_SHOWN, TOKENS_SHOWN = 6, 24
+MISTAKES_SHOWN = 6
+TOKENS_SHOWN = 24
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,8 @@ class Fit:
 
 
 def fit(readout: Readout, design: Design, layer: str, features: FeatureFile, settings: Settings) -> Fit:
-    predictor, rows = (
-        readout.fit(design.problem(features, settings)),
-        design.rows[design.rows["split"] != "train"],
-    )
+    predictor = readout.fit(design.problem(features, settings))
+    rows = design.rows[design.rows["split"] != "train"]
     scores = np.asarray(predictor.predict(Examples(features, list(rows["id"]))), float).round(10)
     if scores.shape != (len(rows),) or not ((scores >= 0) & (scores <= 1)).all():
         raise UserError(f"The readout {readout.name} must give one probability, 0 to 1, for each item.")
@@ -141,7 +140,9 @@ def evaluate(
     chosen = [
         max(layers, key=lambda one: one.validation["auc"] + one.validation["accuracy"]) for layers in fits
     ]
-    best, design, curve = chosen[0], designs[0][1], None
+    best = chosen[0]
+    design = designs[0][1]
+    curve = None
     if settings.curve:
         criterion = searching.shipped_search(task, dataset, settings).criterion or (lambda top: top)
         curve = searching.climb_ladder(task, design, features[best.layer], settings, criterion, whole=True)

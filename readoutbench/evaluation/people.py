@@ -86,13 +86,15 @@ def _noise_ceiling(within_label: bool) -> Measure:
     def measure(rows: pd.DataFrame) -> Weighted | None:
         if not _people_vary(rows, within_label) or not (rows["n"] > 1).any():
             return None
-        share, cells = rows["yes"].to_numpy(), _within(rows, within_label)
+        share = rows["yes"].to_numpy()
+        cells = _within(rows, within_label)
         # Stimuli with one answer get the others' estimate of p (1 - p).
         spread = (rows["yes"] * (1 - rows["yes"]) * rows["n"] / (rows["n"] - 1)).where(rows["n"] > 1)
         noise = (spread.fillna(spread.mean()) / rows["n"]).to_numpy()
 
         def statistic(weights: np.ndarray) -> np.ndarray:
-            counts, total = weights @ cells, weights.sum(axis=1)
+            counts = weights @ cells
+            total = weights.sum(axis=1)
             with np.errstate(divide="ignore", invalid="ignore"):
                 squares = weights @ share**2 - np.nansum((weights * share @ cells) ** 2 / counts, axis=1)
                 variance = np.where(squares > 1e-12, squares, np.nan) / (total - (counts > 0).sum(axis=1))
@@ -156,9 +158,11 @@ def _share_right(rows: pd.DataFrame) -> pd.Series:
 
 def _estimates(rows: pd.DataFrame, measure: Measure, each_too: bool) -> tuple[Estimate, dict[str, Estimate]]:
     """The mean over scenarios and, if asked for, each scenario's own."""
-    parts, by_scenario = [], {}
+    parts = []
+    by_scenario = {}
     for scenario, part in rows.groupby("part"):
-        if (statistic := measure(part)) is not None:
+        statistic = measure(part)
+        if statistic is not None:
             parts.append(statistics.on_rows(statistic, part.index.to_numpy()))
             if each_too:
                 by_scenario[str(scenario)] = statistics.correlation_estimate(statistic, part["group"])
@@ -206,7 +210,8 @@ def compare(
         "human_r": (_pearson(False), _noise_ceiling(False)),
         "human_r_within_label": (_pearson(True), _noise_ceiling(True)),
     }
-    if (each := answers.each) is not None:
+    each = answers.each
+    if each is not None:
         measures["kappa"] = (_kappa(each), _kappa_ceiling(each))
     for metric, (model, ceiling) in measures.items():
         scores.metrics[metric], own = _estimates(rows, model, each_too=True)

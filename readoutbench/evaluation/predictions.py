@@ -22,16 +22,19 @@ if TYPE_CHECKING:
 
 def read(task: YesNoTask, path: Path, dataset: Dataset) -> pd.Series:
     """The probability of yes for every test stimulus, by id."""
-    rows, wanted = task.read_predictions(path, dataset), pd.Index(dataset.ids("test"))
+    rows = task.read_predictions(path, dataset)
+    wanted = pd.Index(dataset.ids("test"))
     rows["id"] = stimulus_ids(task, rows["stimulus"], dataset)
     strange = rows.loc[rows["id"].isna(), "stimulus"]
     rows = rows.dropna(subset="id").drop_duplicates(["id", "probability"])
-    if len(twice := rows.loc[rows["id"].duplicated(keep=False), "id"]):
+    twice = rows.loc[rows["id"].duplicated(keep=False), "id"]
+    if len(twice):
         raise UserError(
             f"{path}, rows {some(twice.index)}: different probabilities for one stimulus "
             f"({some(twice.unique(), 3)}); keep one row for each."
         )
-    if len(missing := wanted.difference(rows["id"])):
+    missing = wanted.difference(rows["id"])
+    if len(missing):
         hint = f" It has unknown names, such as {some(strange, 2)}." if len(strange) else ""
         raise UserError(
             f"{path} lacks {len(missing)} of the {len(wanted)} test stimuli of {dataset.name}: "

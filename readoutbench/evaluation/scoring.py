@@ -72,7 +72,8 @@ def score_stimuli(
     kept = test[
         ["id", "scenario", "group", "label", "prediction", "decision", "part", "stratum", *dataset.facts]
     ]
-    constant = max(share := float(test.groupby("stratum")["label"].mean().mean()), 1 - share)
+    share = float(test.groupby("stratum")["label"].mean().mean())
+    constant = max(share, 1 - share)
     chance = {"chance": {"accuracy": Estimate(value=constant), "auc": Estimate(value=0.5)}}
     baselines = chance | {name: ability(answers) for name, answers in shortcuts.items()}
     notes = {

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 PAPER = TransformerReadout()
 # For a first look, whose few validation trials could not tell more rungs apart.
 SHORT_LADDER = (TransformerReadout(1, 1, 16), TransformerReadout(1, 4, 32))
-ENOUGH_TRIALS, FEWEST_ANSWERED = 1000, 30
+ENOUGH_TRIALS = 1000
+FEWEST_ANSWERED = 30
 # With this share of its training left, a rung may have 1 + ERROR_MARGIN x share times the allowed errors.
 ERROR_MARGIN = 2.0
 # More threads than this mostly wait for the interpreter.
@@ -102,8 +103,10 @@ def climb_ladder(
     """Climb on any features, a rung on each core. Unless it is `whole`, rungs may stop early."""
     from readoutbench.readouts.network import CHECKS
 
-    rungs, problem = rungs_of(task, settings), design.problem(features, settings, "accuracy")
-    shapes, solved = [shape for shape, _ in rungs], list[int]()
+    rungs = rungs_of(task, settings)
+    problem = design.problem(features, settings, "accuracy")
+    shapes = [shape for shape, _ in rungs]
+    solved = list[int]()
     # The sizes of other readouts than ours are known only once they are fitted.
     whole = whole or not _is_ours(task.ladder)
 
@@ -120,10 +123,8 @@ def climb_ladder(
             return hopeless or any(one <= place for one in solved)
 
         fitted = rungs[place][1].fit(replace(problem, stop=stop, quick=True))
-        score, early = (
-            problem.judge(fitted.predict(problem.validation)),
-            "stopped_early" in (fitted.facts or {}),
-        )
+        score = problem.judge(fitted.predict(problem.validation))
+        early = "stopped_early" in (fitted.facts or {})
         return Rung(shape=shape, parameters=fitted.parameters, score=score, stopped_early=early)
 
     trials = design.of("validation")["stimulus"].nunique()
@@ -185,7 +186,8 @@ def shipped_search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Sea
 
 def search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search:
     """Do the search, and say whether it agrees with the record that ships, if there is one."""
-    found, record = _search(task, dataset, settings), _shipped(task, dataset, settings)
+    found = _search(task, dataset, settings)
+    record = _shipped(task, dataset, settings)
     return found.model_copy(update={"shipped": record.chosen}) if record else found
 
 
@@ -206,17 +208,16 @@ def _search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search:
         )
     trials = splits.with_training(dataset.search()) if dataset.search else dataset
     table = trials.table[trials.table["split"] != "test"].assign(scenario=trials.table.get("scenario", "all"))
-    count, fixed = len(trials.ids("validation")), Settings(size=settings.size, device=settings.device)
+    count = len(trials.ids("validation"))
+    fixed = Settings(size=settings.size, device=settings.device)
 
     def near_best(best: float) -> float:
         return best - _standard_error(best, count)
 
     def make() -> Search:
         say("Searching for the smallest readout that solves the idealised input (once for this dataset)")
-        design, goal = (
-            task.cut(table, searching=True),
-            needed_score(criterion, count) if criterion else near_best,
-        )
+        design = task.cut(table, searching=True)
+        goal = needed_score(criterion, count) if criterion else near_best
         with tempfile.TemporaryDirectory() as folder:
             found = climb_ladder(
                 task, design, ideal_features(task, trials, design, fixed, folder), fixed, goal

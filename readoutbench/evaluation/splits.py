@@ -52,7 +52,8 @@ def with_validation(table: pd.DataFrame) -> pd.DataFrame:
 
 def require_both_labels(dataset: Dataset, split: str, least: int) -> Dataset:
     counts = dataset.table[dataset.table["split"] == split].groupby("label")["group"].nunique()
-    if min(yes := counts.get(True, 0), no := counts.get(False, 0)) < least:
+    yes = counts.get(True, 0)
+    if min(yes, no := counts.get(False, 0)) < least:
         raise UserError(
             f"{dataset.name} has too few {split} stimuli to fit a readout ({yes} groups with the label yes, "
             f"{no} with no); give at least {max(least, 3)} independent stimuli of each kind to learn from."

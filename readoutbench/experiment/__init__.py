@@ -24,10 +24,12 @@ if TYPE_CHECKING:
 
 DATAPIPE = "https://pipe.jspsych.org/api"
 PRACTICE_TRIALS = 8
-TRIALS_A_CHECK, FEWEST_CHECKS = 25, 4
+TRIALS_A_CHECK = 25
+FEWEST_CHECKS = 4
 FIXATION_MS = 500
 # Screens show 60 frames a second. Faster videos are slowed, to the rate at which Physion's people saw theirs.
-SCREEN_FPS, SLOWED_FPS = 60, 30
+SCREEN_FPS = 60
+SLOWED_FPS = 30
 LOOP_UNDER_SECONDS = 1.0
 MOST_ANSWERS = 1000
 
@@ -66,7 +68,8 @@ def _write_links(folder: Path, lists: int, answers: int) -> None:
         table = csv.writer(stream)
         table.writerow(["participant", "list", "link"])
         for number in range(lists * answers):
-            person, own = f"p{number + 1:04}", number % lists + 1
+            person = f"p{number + 1:04}"
+            own = number % lists + 1
             table.writerow([person, own, f"index.html?participant={person}&list={own}"])
 
 
@@ -98,9 +101,11 @@ def write_experiment(
             raise UserError(f"{name} is {count!r}; give a whole number from 1.")
     if answers > MOST_ANSWERS:
         raise UserError(f"answers is {answers:,}; the limit is {MOST_ANSWERS:,} for each stimulus.")
-    if (page := Path(out).expanduser() / "index.html").exists():
+    page = Path(out).expanduser() / "index.html"
+    if page.exists():
         raise UserError(f"{page} already exists, and may have been edited. Choose another folder.")
-    found, chosen = find_task(task), Settings.of(**settings)
+    found = find_task(task)
+    chosen = Settings.of(**settings)
     dataset = find_dataset(found, chosen)
     table = found.trials(dataset, chosen)
     table = table.assign(fps=table["fps"].fillna(1).mask(table["fps"] > SCREEN_FPS, SLOWED_FPS))

@@ -15,7 +15,10 @@ from readoutbench.protocols import Representation, Tokens
 from readoutbench.scene import Body, Camera, Mesh, Scene
 from readoutbench.settings import Settings
 
-STIMULI, FRAMES, SIDE, GRID = 3, 4, 64, 2
+STIMULI = 3
+FRAMES = 4
+SIDE = 64
+GRID = 2
 # The most that two results may differ, as a share of their length, and still count as rounding.
 ROUNDING = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
 CORNERS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
@@ -74,7 +77,8 @@ def check_representation(
     `items` take the place of the made-up stimuli, whose size a model need not accept.
     """
     # A rollout magnifies rounding, which would pass for a dependence on the batch.
-    own, items = bool(items), [replace(item, rollout=0.0) for item in items] or _items(rep)
+    own = bool(items)
+    items = [replace(item, rollout=0.0) for item in items] or _items(rep)
     # Without the method, an object is hashed as it stands, and may rightly load its weights on first use.
     key = identity(rep) if rep.fingerprint else None
 

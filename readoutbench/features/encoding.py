@@ -37,7 +37,8 @@ class _Input:
 
 def _read(rep: Representation, items: Sequence[Item]) -> list[_Input]:
     """The inputs of some items of one stimulus, whose frames are decoded once."""
-    prepare, first = rep.prepare, items[0]
+    prepare = rep.prepare
+    first = items[0]
     numbers = sorted({frame for item in items for frame in item.frames})
     if rep.needs == "scenes":
         scene = first.source.scene(numbers)
@@ -45,7 +46,8 @@ def _read(rep: Representation, items: Sequence[Item]) -> list[_Input]:
     frames = dict(zip(numbers, first.source.frames(numbers, rep.size), strict=True))
     if rep.needs == "clips":
         return [_Input(i.id, i.id, prepare(np.stack([frames[n] for n in i.frames])), i) for i in items]
-    inputs, prepared = [], {}
+    inputs = []
+    prepared = {}
     for number, image in frames.items():
         content = (image.shape, hashlib.sha256(np.ascontiguousarray(image).data).digest())
         if content not in prepared:
@@ -149,7 +151,8 @@ def encode_shards(
     """
     from readoutbench.models.devices import resolve_device
 
-    rep, device = as_representation(rep), resolve_device(settings.device)
+    rep = as_representation(rep)
+    device = resolve_device(settings.device)
     native = {layer: native_layer(rep, layer) for layer in layers}
     asked = tuple(dict.fromkeys(native.values()))
     template = Batch((), asked, grid=grid, device=device, precision=settings.precision, even=even)
@@ -193,14 +196,17 @@ def _assemble(layer: str, parts: Sequence[Sequence[tuple[dict[str, Any], int, fl
     check_width(tokens, width, f"Layer {layer!r}")
     values = np.zeros((len(parts), tokens, width), np.float32)
     coordinates = np.full((len(parts), tokens, 4), np.nan, np.float32)
-    mask, times = np.zeros((len(parts), tokens), bool), np.zeros((len(parts), tokens), np.float32)
+    mask = np.zeros((len(parts), tokens), bool)
+    times = np.zeros((len(parts), tokens), np.float32)
     for n, item in enumerate(parts):
         start = 0
         for output, row, time in item:
             block = output[layer]
             at = n, slice(start, start := start + block.values.shape[1])
-            values[at], coordinates[at] = block.values[row], block.coordinates[row]
-            mask[at], times[at] = block.mask[row], time
+            values[at] = block.values[row]
+            coordinates[at] = block.coordinates[row]
+            mask[at] = block.mask[row]
+            times[at] = time
     np.copyto(coordinates[..., 0], times, where=mask & np.isnan(coordinates[..., 0]))
     return Tokens(values, coordinates, mask)
 

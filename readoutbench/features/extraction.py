@@ -81,10 +81,8 @@ def extract_items(
 ) -> dict[str, FeatureFile]:
     """Each layer's features, raw or aligned. What the cache lacks comes from one pass, after `before()`."""
     rep = as_representation(rep)
-    paths, alignment = (
-        feature_paths(rep, items, layers, grid, settings, alignment, even),
-        applied(alignment, rep.point_channels),
-    )
+    paths = feature_paths(rep, items, layers, grid, settings, alignment, even)
+    alignment = applied(alignment, rep.point_channels)
     stored = stored_items(rep, items, alignment)
     if not all(map(is_whole, paths.values())):
         with locked(paths[layers[0]].stem.partition("-")[0]):

@@ -22,7 +22,8 @@ class JoinedFrames(FeatureFile):
 
     def __init__(self, path: str | Path, items: Sequence[Item]) -> None:
         super().__init__(path)
-        self._frames, most = FeatureFile(path), max(len(item.frames) for item in items)
+        self._frames = FeatureFile(path)
+        most = max(len(item.frames) for item in items)
         # An item with fewer frames than the others is filled up with masked ones, which have no time.
         self._places = np.zeros((len(items), most), int)
         self._times = np.full((len(items), most), np.nan, np.float32)
@@ -38,7 +39,8 @@ class JoinedFrames(FeatureFile):
         self.require(ids)
         items = [self._rows[name] for name in ids]
         needed, places = np.unique(self._places[items].ravel(), return_inverse=True)
-        frames, times = self._frames.load([self._frames.ids[n] for n in needed]), self._times[items]
+        frames = self._frames.load([self._frames.ids[n] for n in needed])
+        times = self._times[items]
 
         def take(rows: np.ndarray) -> Tokens:
             found: Any = frames(places.reshape(times.shape)[rows].ravel())

@@ -12,8 +12,10 @@ from readoutbench.features.store import pad_tokens
 from readoutbench.protocols import Alignment, Tokens
 
 # The sample has at least so many items and rows, unless it reaches one of the limits first.
-FEWEST_ITEMS, FEWEST_ROWS = 256, 12_000
-MOST_ITEMS, MOST_SAMPLE_BYTES = 4096, 2**29
+FEWEST_ITEMS = 256
+FEWEST_ROWS = 12_000
+MOST_ITEMS = 4096
+MOST_SAMPLE_BYTES = 2**29
 LARGEST_HALF = 65504
 # Up to this many columns, or this many rows, the components are exact. Beyond both, subspace iteration.
 EXACT_COLUMNS = 4096
@@ -57,7 +59,8 @@ def fit_pca(
     top = vectors.flip(1)[:, :kept].float()
     top = (top if basis is None else basis.cpu() @ top).T.numpy()
 
-    components, variance = np.zeros((width, len(mean)), np.float32), np.zeros(width)
+    components = np.zeros((width, len(mean)), np.float32)
+    variance = np.zeros(width)
     # An eigenvector's sign is arbitrary: make its largest entry positive.
     components[:kept] = top * np.sign(top[np.arange(kept), np.abs(top).argmax(1)])[:, None]
     variance[:kept] = values.flip(0)[:kept].numpy()

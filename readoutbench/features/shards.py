@@ -41,7 +41,8 @@ def cut_shards(items: Sequence[Item], most_frames: int) -> list[list[Item]]:
     spread = {item.id for own in stimuli for item in own[:: -(-len(own) // SAMPLED_OF_A_STIMULUS)]}
     for item in sorted(ordered, key=lambda one: (one.split != "train", one.id not in spread)):
         if shards[-1] and frames >= most_frames * (2 if item.stimulus == shards[-1][-1].stimulus else 1):
-            shards, frames = [*shards, []], 0
+            shards = [*shards, []]
+            frames = 0
         shards[-1].append(item)
         frames += len(item.frames)
     return shards
@@ -138,7 +139,9 @@ def write_layers(
     """
     from readoutbench.models.devices import resolve_device
 
-    started, device, shards = time.monotonic(), resolve_device(device), next(iter(writers.values())).shards
+    started = time.monotonic()
+    device = resolve_device(device)
+    shards = next(iter(writers.values())).shards
     numbers = [n for n in range(len(shards)) if not all(writer.has(n) for writer in writers.values())]
 
     def save(number: int, found: Mapping[str, Tokens]) -> None:

@@ -70,7 +70,8 @@ class FeatureFile:
                     f"{path} has feature format {version}, and this release reads up to {FORMAT}; "
                     "upgrade readoutbench."
                 )
-            ids, values = member(file, "ids"), member(file, "features")
+            ids = member(file, "ids")
+            values = member(file, "features")
             if not (isinstance(ids, h5py.Dataset) and isinstance(values, h5py.Dataset)):
                 raise UserError(f"{path} needs the datasets `ids` and `features`, and has: {some(file)}.")
             if ids.ndim != 1 or values.ndim not in (2, 3) or len(ids) != len(values):
@@ -145,7 +146,8 @@ class FeatureFile:
         """Read these items once, and give any rows of them quickly."""
         self.require(ids)
         order = np.argsort([self._rows[name] for name in ids])
-        whole, place = self.take([ids[n] for n in order], self.dtype), np.argsort(order)
+        whole = self.take([ids[n] for n in order], self.dtype)
+        place = np.argsort(order)
         return lambda rows: _pick(whole, place[rows])
 
     def blocks(self, ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -171,7 +173,8 @@ class Examples:
 
     def flat(self, rows: np.ndarray) -> np.ndarray:
         """(rows, tokens x width): all of an item's numbers as one vector."""
-        vectors, start = allocate((len(rows), self.features.tokens * self.features.width)), 0
+        vectors = allocate((len(rows), self.features.tokens * self.features.width))
+        start = 0
         for part in np.array_split(rows, math.ceil(vectors.nbytes / BLOCK_BYTES)):
             vectors[start : (start := start + len(part))] = self.take(part).values.reshape(
                 len(part), vectors.shape[1]
@@ -194,7 +197,8 @@ def write_features(
     pca: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """Write the items' rows, which arrive in order in blocks, padded to `shape` = (tokens, width)."""
-    count, tokens = len(items), shape[0]
+    count = len(items)
+    tokens = shape[0]
     # Through a Python file: on a full disk, HDF5's own driver fails again while closing, and can crash.
     with path.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs.update(
@@ -206,16 +210,20 @@ def write_features(
         file["start_frame"] = [item.frames[0] for item in items]
         for name, array in (pca or {}).items():
             file[f"pca/{name}"] = array
-        first = next(blocks := iter(blocks))
+        blocks = iter(blocks)
+        first = next(blocks)
         values = file.create_dataset(
             "features", (count, *shape), np.float16 if first.values.dtype == np.float16 else np.float32
         )
         coordinates = file.create_dataset("coordinates", (count, tokens, 4), np.float32)
         coordinates.attrs["columns"] = COORDINATES
-        mask, start = np.zeros((count, tokens), bool), 0
+        mask = np.zeros((count, tokens), bool)
+        start = 0
         for block in chain([first], blocks):
             block, rows = pad_tokens(block, tokens), slice(start, start + len(block.values))
-            values[rows], coordinates[rows], mask[rows] = block.values, block.coordinates, block.mask
+            values[rows] = block.values
+            coordinates[rows] = block.coordinates
+            mask[rows] = block.mask
             start = rows.stop
         assert start == count
         if not mask.all():
@@ -233,5 +241,6 @@ def pad_tokens(block: Tokens, tokens: int) -> Tokens:
         return Tokens(block.values, coordinates, mask)
     values = np.zeros((count, tokens, block.values.shape[2]), block.values.dtype)
     values[:, :have] = block.values
-    values[~mask], coordinates[~mask] = 0, np.nan
+    values[~mask] = 0
+    coordinates[~mask] = np.nan
     return Tokens(values, coordinates, mask)

@@ -50,10 +50,8 @@ def export(features: FeatureFile, items: Sequence[Item], path: Path, dataset: Da
     items = sorted(items, key=lambda item: item.id)
     with open_plain(features.path) as file:
         pca = _stored_pca(file)
-    blocks, shape = (
-        map(features.take, features.blocks([item.id for item in items])),
-        (features.tokens, features.width),
-    )
+    blocks = map(features.take, features.blocks([item.id for item in items]))
+    shape = (features.tokens, features.width)
     write_features(path, items, blocks, shape, json.loads(features.provenance), features.point_channels, pca)
     if dataset:
         with path.open("r+b") as stream, h5py.File(stream, "r+") as file:
@@ -64,7 +62,8 @@ def check_match(supplied: FeatureFile, items: Sequence[Item], dataset: Dataset) 
     """Refuse a file that lacks an item, or says that its rows of those ids show something else."""
     supplied.require(item.id for item in items)
     with open_plain(supplied.path) as file:
-        made_for, stored = str(file.attrs.get("dataset", dataset.describe())), member(file, "start_frame")
+        made_for = str(file.attrs.get("dataset", dataset.describe()))
+        stored = member(file, "start_frame")
         usable = isinstance(stored, h5py.Dataset) and stored.shape == (len(supplied.ids),)
         starts = dict(zip(supplied.ids, stored[()].tolist(), strict=True)) if usable else {}
     if made_for != dataset.describe():

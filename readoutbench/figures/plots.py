@@ -35,7 +35,8 @@ def plot_ladder(search: Search, title: str, folder: Path) -> Path:
             ),
         ]:
             if rungs:
-                sizes, scores = [rung.parameters for rung in rungs], [rung.score for rung in rungs]
+                sizes = [rung.parameters for rung in rungs]
+                scores = [rung.score for rung in rungs]
                 axes.plot(sizes, scores, style, label=label, markersize=14 if style == "*" else 7)
         if search.criterion is not None:
             axes.axhline(search.criterion, color="grey", linestyle="--", label="criterion")
@@ -53,7 +54,8 @@ def _points(axes: Axes, scores: Sequence[Estimate | None], shift: float, **style
 
 def plot_layers(result: Result, title: str, folder: Path) -> Path:
     """The headline in every layer that was tried: on test items and, where known, on validation."""
-    layers, metric = result.layers or {str(result.layer): result.metrics}, result.headline
+    layers = result.layers or {str(result.layer): result.metrics}
+    metric = result.headline
 
     def draw(figure: Figure) -> None:
         figure.set_size_inches(width := min(max(6, 0.6 * len(layers)), 30), 4.2)
@@ -64,7 +66,8 @@ def plot_layers(result: Result, title: str, folder: Path) -> Path:
         _points(
             axes, [one.get(metric) for one in layers.values()], 0.06 * any(held), label="test", marker="o"
         )
-        if (chance := result.baselines.get("chance", {}).get(metric)) and chance.value is not None:
+        chance = result.baselines.get("chance", {}).get(metric)
+        if chance and chance.value is not None:
             axes.axhline(chance.value, color="black", linewidth=0.7, linestyle="--", label="chance")
         if len(layers) > 1 and result.layer in layers:
             chosen = "chosen" + " most often" * (len(set(result.items.get("layer", ()))) > 1)

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SIDE = 224  # pixels: that at which most models ask for frames
-MOST_PANELS, MOST_LINES, LETTERS_A_LINE = 4, 12, 56
-PANEL_INCHES, WORDS_INCHES = 2.0, 3.8
+MOST_PANELS = 4
+MOST_LINES = 12
+LETTERS_A_LINE = 56
+PANEL_INCHES = 2.0
+WORDS_INCHES = 3.8
 HEAVIEST_MARK = 80  # square points: about one cell of 16 by 16
 
 
@@ -59,7 +62,9 @@ def trial_panels(dataset: Dataset, trial: Mapping[str, Any]) -> list[Panel]:
 
 def look_panels(dataset: Dataset, trial: Mapping[str, Any], look: Mapping[str, Any]) -> list[Panel]:
     """One of a result's `looks`: the item's ends and its heaviest moments, with a mark for each token."""
-    cells, first, span = np.array(look["cells"], float), look["first"], look["last"] - look["first"]
+    cells = np.array(look["cells"], float)
+    first = look["first"]
+    span = look["last"] - look["first"]
     end = trial["frames"][-1]
     # A dynamics model's imagined moments come after the item, and have no frame.
     imagined = cells[:, 0] > look["seconds"] + 1e-3

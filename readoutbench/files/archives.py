@@ -33,7 +33,8 @@ class _Gzip(gzip.GzipFile):
 
 def _inside(name: str) -> str:
     """The libraries would quietly move some of these. Windows' rules for paths are the wider ones."""
-    if (path := PureWindowsPath(name)).anchor or ".." in path.parts:
+    path = PureWindowsPath(name)
+    if path.anchor or ".." in path.parts:
         raise tarfile.FilterError(f"it would write outside its folder, to {name!r}")
     return path.as_posix()
 
@@ -66,7 +67,8 @@ def unpack(archive: str | Path, folder: str | Path) -> Path:
 
     Files already in the folder are kept, and an archive that would change one is refused.
     """
-    archive, folder = existing_file(archive), Path(folder)
+    archive = existing_file(archive)
+    folder = Path(folder)
     limit = min(MAX_BYTES, MAX_RATIO * archive.stat().st_size + ALLOWANCE_BYTES)
     try:
         with (
@@ -74,9 +76,12 @@ def unpack(archive: str | Path, folder: str | Path) -> Path:
             drafted_folder(folder) as draft,
             progress(f"Unpacking {archive.name} (MB)", archive.stat().st_size // 10**6 + 1) as advance,
         ):
-            free, total, done = shutil.disk_usage(draft).free, 0, 0
+            free = shutil.disk_usage(draft).free
+            total = 0
+            done = 0
             for count, size in enumerate(_extract(stream, draft), 1):
-                if (total := total + max(size, 4096)) > limit or count > MAX_MEMBERS:
+                total = total + max(size, 4096)
+                if total > limit or count > MAX_MEMBERS:
                     raise tarfile.FilterError(f"it expands past {limit:,} bytes or {MAX_MEMBERS:,} files")
                 if total > free:
                     raise OSError(0, f"it needs more than the {free / 1e9:.1f} GB that are free")

@@ -55,7 +55,8 @@ def _number(cell: Cell, kind: str, mark: str | None) -> float:
     readings = _readings(cell)
     if not readings:
         raise ValueError("is not a number. Give digits alone, such as 12 or 0.5")
-    low, high = sorted(readings.values(), key=abs)[0], max(readings.values(), key=abs)
+    low = sorted(readings.values(), key=abs)[0]
+    high = max(readings.values(), key=abs)
     if low == high or kind == "probability":
         return low
     if mark is None:
@@ -87,7 +88,8 @@ def is_missing(cell: Cell, kind: str) -> bool:
 def parse(cell: Cell, kind: str, mark: str | None) -> float | bool:
     """A flag or number. `mark` is the decimal mark, if known. A `ValueError` says what is wrong."""
     if kind == "flag":
-        if (flag := FLAGS.get(str(cell).lower())) is None:
+        flag = FLAGS.get(str(cell).lower())
+        if flag is None:
             raise ValueError("is neither yes nor no. Give yes or no, true or false, or 1 or 0")
         return flag
     value = _number(cell, kind, mark)

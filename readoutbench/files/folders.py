@@ -33,7 +33,8 @@ def find_files(folder: str | Path, suffixes: Iterable[str]) -> list[Path]:
     found: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:
+        real = Path(parent).resolve()
+        if real in visited:
             folders.clear()
             continue
         visited.add(real)

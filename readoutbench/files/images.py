@@ -116,7 +116,8 @@ def pad_square(image: np.ndarray) -> np.ndarray:
     if height == width:
         return image
     side = max(height, width)
-    top, left = (side - height) // 2, (side - width) // 2
+    top = (side - height) // 2
+    left = (side - width) // 2
     square = np.zeros((*image.shape[:-3], side, side, image.shape[-1]), image.dtype)
     square[..., top : top + height, left : left + width, :] = image
     return square

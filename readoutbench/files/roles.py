@@ -110,7 +110,8 @@ class Roles:
     unused: set[str] = field(default_factory=set)  # titles that look like a role, and did not get it
 
     def candidates(self, role: str, titles: Iterable[Cell]) -> list[str]:
-        if (given := self.declared.get(role)) is None:
+        given = self.declared.get(role)
+        if given is None:
             return [str(title) for title in titles if _match(role, title)]
         return titled(given, titles)
 
@@ -156,7 +157,8 @@ class Roles:
         part = None
         for role in sorted(roles, key=lambda one: (one not in self.declared, one != "correct", one != "rt")):
             if role in self.declared:
-                if not (titles := self.candidates(role, columns)) and self.declared[role]:
+                titles = self.candidates(role, columns)
+                if not titles and self.declared[role]:
                     raise UserError(
                         f"{path} has no column {self.declared[role]!r} for {role}: it has {some(columns, 9)}."
                     )

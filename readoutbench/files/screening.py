@@ -12,15 +12,18 @@ from readoutbench.files.trials import Trials
 
 FEWEST_COPIED = 5  # fewer equal times than this could be chance
 SECONDS_BELOW = 50  # nobody answers in 50 ms, or usually takes 50 s
-WILD_DEVIATIONS, WILD_FACTOR = 4, 2
-BELOW_CHANCE_P, BELOW_CHANCE_ACCURACY = 0.01, 0.4
+WILD_DEVIATIONS = 4
+WILD_FACTOR = 2
+BELOW_CHANCE_P = 0.01
+BELOW_CHANCE_ACCURACY = 0.4
 
 
 def drop_copies(trials: Trials) -> None:
     """Rows that were pasted twice, and people who are there under two names. Only times can show these."""
     if "rt" not in trials.rows:
         return
-    rows, who = trials.rows, trials.who()
+    rows = trials.rows
+    who = trials.who()
     timed = rows["rt"] > 0
     again = timed & rows.assign(who=who).duplicated(["who", "id", "rt"])
     again &= again.groupby(who).transform("sum") >= FEWEST_COPIED
@@ -67,10 +70,12 @@ def settle_correct(trials: Trials, truth: pd.Series, responses_first: bool) -> N
         rows["correct"] = (keys == wanted).astype("boolean").mask(wanted.isna())
     if "correct" in rows and not responses_first:
         return
-    if (yes := _yes(trials)) is not None:
+    yes = _yes(trials)
+    if yes is not None:
         rows["correct"] = (yes == truth).fillna(False)
     elif "correct" not in rows:
-        if (odd := keys.notna() & ~keys.isin(FLAGS)).mean() < 0.2:
+        odd = keys.notna() & ~keys.isin(FLAGS)
+        if odd.mean() < 0.2:
             trials.refuse(odd, f"response {keys[odd].iloc[0]!r} is neither yes nor no. Mend it, or empty it")
         raise UserError(
             f"{trials.path} has the responses {some(keys.dropna().unique(), 8)}. Say which means yes with "
@@ -88,7 +93,8 @@ def stop_below_chance(trials: Trials, answered: pd.Series) -> None:
     for groups in (trials.who(), pd.Series("everyone together", right.index)):
         counts = right.groupby(groups).agg(["sum", "count", "mean"])
         unlikely = bdtr(counts["sum"], counts["count"], 0.5) < BELOW_CHANCE_P / max(len(counts), 1)
-        if len(low := counts[unlikely & (counts["mean"] < BELOW_CHANCE_ACCURACY)]):
+        low = counts[unlikely & (counts["mean"] < BELOW_CHANCE_ACCURACY)]
+        if len(low):
             who = some(f"{name or 'the table'} ({row['mean']:.0%})" for name, row in low.iterrows())
             raise UserError(
                 f"{trials.path}: the accuracy of {who} is far below chance, as if yes and no were swapped. "

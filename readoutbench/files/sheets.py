@@ -67,11 +67,13 @@ def _eprime_rows(text: str) -> Iterator[Row]:
     """A row for each innermost frame of the log, with the values of the frames round it and of the header."""
     trials: list[tuple[int, dict[str, str]]] = []
     header: dict[str, str] = {}
-    values, level = header, 0
+    values = header
+    level = 0
     for line in map(str.strip, text.splitlines()):
         name, colon, value = line.partition(":")
         if name == "Level" and value.strip().isdecimal():
-            values, level = {}, int(value)
+            values = {}
+            level = int(value)
         elif colon:
             values[name] = value.strip()
         elif line == "*** LogFrame End ***":  # a frame is written after those inside it

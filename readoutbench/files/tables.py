@@ -59,7 +59,9 @@ def _find_header(
     path: Path, lacks: Callable[[list[Cell]], list[str]], encoding: str | None = None
 ) -> _Header:
     """The first row that `lacks` no column. Looking for it settles the separator or the sheet."""
-    candidates, faults, required = [], [], lacks([])
+    candidates = []
+    faults = []
+    required = lacks([])
     for sheet in read_sheets(path, encoding):
         try:
             for number, cells in islice(sheet.rows, HEADER_WITHIN_ROWS):
@@ -76,7 +78,8 @@ def _find_header(
         raise (
             faults[0] if faults else NoTable(f"{path} is empty. It needs the columns {some(required, 9)}.")
         )
-    if len(whole := [header for header in candidates if not header.missing]) > 1:
+    whole = [header for header in candidates if not header.missing]
+    if len(whole) > 1:
         titles = some(repr(header.sheet.title) for header in whole)
         raise UserError(f"{path} has the table's columns on several sheets: {titles}. Keep or show only one.")
     best = min(candidates, key=lambda header: len(header.missing))

@@ -37,7 +37,8 @@ CHOICES = {
 }
 PRACTICE = re.compile(r"(is )?(prac(ti[cs]e)?|warm ?up) ?(\d+|trials?|block|proc|list|loop|phase|mode)?")
 PRACTICE_LOOP = re.compile(r"prac.* (this n|keys|corr|rt|resp)")
-CHECK, MOST_CHECKS_MISSED = "attention_passed", 0.25
+CHECK = "attention_passed"
+MOST_CHECKS_MISSED = 0.25
 
 Columns = dict[str, list[Cell]]
 
@@ -130,7 +131,8 @@ def _unwanted(trials: Trials, path: Path, columns: Columns, shown: list[Cell]) -
         reasons["for practice"] = _practice(columns, len(shown))
     for column, why, goes in _filters(trials):
         if column != "participant":  # people are named later, when every file has been read
-            if not (titles := titled(column, columns)):
+            titles = titled(column, columns)
+            if not titles:
                 raise UserError(f"{path} has no column {column!r} to filter by: it has {some(columns, 9)}.")
             reasons[why] = _where(columns[titles[0]], goes)
     unwanted = np.zeros(len(shown), bool)
@@ -163,7 +165,8 @@ def _read_file(
     if not kept.any():
         return pd.DataFrame()
 
-    every, columns = columns, {title: list(compress(cells, kept)) for title, cells in columns.items()}
+    every = columns
+    columns = {title: list(compress(cells, kept)) for title, cells in columns.items()}
     kinds = {**optional, **required}
     titles = roles.assign(path, kinds, columns)
     cells: Columns = {role: [""] for role in required}
@@ -174,11 +177,12 @@ def _read_file(
         passed = pd.Series([FLAGS.get(str(cell).lower()) for cell in every[CHECK]], dtype=float)
         who = every[titles["participant"][0]] if "participant" in titles else [""] * len(passed)
         table["missed"] = 1 - passed.groupby(np.array(who, str)).transform("mean")[kept].to_numpy()
-    if read := [
+    read = [
         f"{role} from {', '.join(one)}"
         for role, one in titles.items()
         if words(one[0]).removesuffix(" ms") != words(role)
-    ]:
+    ]
+    if read:
         trials.notes.append(f"Read {'; '.join(read)}.")
     return table.assign(file=str(path), row=table.index, rt_title=titles.get("rt", [""])[0])
 
@@ -196,7 +200,8 @@ def _name_people(trials: Trials) -> None:
     if named.notna().any():
         rows["participant"] = named.map(one_spelling(named.dropna(), loosely=True))
         trials.people = rows["participant"].nunique()
-        if len(split := rows.groupby("participant")["file"].nunique().loc[lambda files: files > 1]):
+        split = rows.groupby("participant")["file"].nunique().loc[lambda files: files > 1]
+        if len(split):
             trials.notes.append(f"These are each one person with several files: {some(split.index)}.")
     for column, why, goes in _filters(trials):
         if column == "participant":
@@ -222,7 +227,8 @@ def read_trials(
     _check_options(
         trials, list(dict.fromkeys(role for kinds in (*shown, optional) for role in kinds)), other_options
     )
-    roles, tables = Roles(options, flag, timed), []
+    roles = Roles(options, flag, timed)
+    tables = []
     strays: dict[str, NoTable | None] = {}
     for file in find_files(path, (*TABLE_SUFFIXES, ".txt")) if path.is_dir() else [path]:
         try:

@@ -108,7 +108,8 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
             raise _too_long(path) if count else _damaged(path, "it has no frames")
         numbers = np.arange(count)
         return _Timeline(float(stream.codec_context.framerate), numbers, numbers, np.empty((0, 2)))
-    stamps, keys = [], []
+    stamps = []
+    keys = []
     ends: dict[Stream, int] = {}
     for packet in container.demux():
         if not packet.size or packet.pts is None:
@@ -130,7 +131,8 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     ordered = np.unique(stamps)
     seconds = (ordered - ordered[0]) * float(stream.time_base)
     fps = _rate(seconds, float(stream.guessed_rate or 1))
-    if (count := round(seconds[-1] * fps) + 1) > MAX_FRAMES:
+    count = round(seconds[-1] * fps) + 1
+    if count > MAX_FRAMES:
         raise _too_long(path)
     # The declared length is that of the longest stream, which may be the sound, with its padding.
     held = max(end * float(one.time_base or 0) for one, end in ends.items())

@@ -10,11 +10,11 @@ from typing import Any
 from readoutbench import results
 from readoutbench.leaderboard import svg
 from readoutbench.leaderboard.rows import Row, is_number, natural
-from readoutbench.leaderboard.svg import Chart, Reference, Series
+from readoutbench.leaderboard.svg import Plot, Reference, Series
 from readoutbench.leaderboard.tables import Table, shared_columns
 
 
-def of_rows(table: Table, rows: Sequence[Row]) -> list[Chart]:
+def of_rows(table: Table, rows: Sequence[Row]) -> list[Plot]:
     """A chart that has no data is left out. A row has the same colour in each."""
     ordered = sorted(rows, key=lambda row: row.parent is not None)
     styles = {row: _style(number) for number, row in enumerate(ordered)}
@@ -27,8 +27,9 @@ def _style(number: int) -> str:
     return f"colour{number % svg.COLOURS}" + " hollow" * (number // svg.COLOURS % 2)
 
 
-def _alignment(table: Table, styles: dict[Row, str]) -> Chart | None:
-    if len(names := list(table.main_metrics.values())) < 2 or len(styles) < 2:
+def _alignment(table: Table, styles: dict[Row, str]) -> Plot | None:
+    names = list(table.main_metrics.values())
+    if len(names) < 2 or len(styles) < 2:
         return None
     series = []
     for row, style in styles.items():
@@ -46,13 +47,14 @@ def _alignment(table: Table, styles: dict[Row, str]) -> Chart | None:
         return None
     x_name, y_name = (table.metrics[name].label for name in names)
     picture = svg.plot(series, x_name, y_name, lines)
-    return Chart(
+    return Plot(
         "alignment", "Ability and alignment", picture, [*series, *lines], "Crosses are 95% intervals."
     )
 
 
 def _means(chart: results.Chart, column: str, row: Row) -> list[tuple[Any, float]]:
-    items, found = row.first.items, defaultdict(list)
+    items = row.first.items
+    found = defaultdict(list)
     if {chart.x, column, chart.where or "id"} <= items.keys():
         for item, (x, y) in enumerate(zip(items[chart.x], row.mean(column), strict=True)):
             if (is_number(x) or isinstance(x, str)) and is_number(y) and items[chart.where or "id"][item]:
@@ -62,7 +64,7 @@ def _means(chart: results.Chart, column: str, row: Row) -> list[tuple[Any, float
     return [(x, mean / unit) for x, mean in means if unit > 0]
 
 
-def _declared(chart: results.Chart, styles: dict[Row, str]) -> Chart | None:
+def _declared(chart: results.Chart, styles: dict[Row, str]) -> Plot | None:
     """Columns that belong to the test are drawn once. Of a model's own, a table draws only the first."""
     first = next(iter(styles))
     words = {name: first.first.captions.get(name, name.replace("_", " ")) for name in (chart.x, *chart.y)}
@@ -88,11 +90,12 @@ def _declared(chart: results.Chart, styles: dict[Row, str]) -> Chart | None:
     ]
     y_name = "Relative to its own mean" if chart.relative else words[chart.y[0]]
     picture = svg.plot(series, words[chart.x], y_name, names=list(map(str, names)))
-    return Chart("items", chart.title, picture, series, chart.caption)
+    return Plot("items", chart.title, picture, series, chart.caption)
 
 
-def _curves(styles: dict[Row, str]) -> Chart | None:
-    if not (rows := [row for row in styles if row.curve]):
+def _curves(styles: dict[Row, str]) -> Plot | None:
+    rows = [row for row in styles if row.curve]
+    if not rows:
         return None
     series = [Series(row.name, styles[row], row.curve, True) for row in rows]
     metric = next(result.meaning(result.curve.metric) for result in rows[0].results if result.curve)
@@ -100,4 +103,4 @@ def _curves(styles: dict[Row, str]) -> Chart | None:
     lines = [Reference(f"Criterion ({value:g})", "ceiling", value) for value in criteria]
     picture = svg.plot(series, "Readout parameters", metric.label, lines, log_x=True)
     caption = "Readouts of every size that the search tries, scored on validation data."
-    return Chart("curves", "Score against readout size", picture, [*series, *lines], caption)
+    return Plot("curves", "Score against readout size", picture, [*series, *lines], caption)

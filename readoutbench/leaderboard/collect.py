@@ -18,7 +18,8 @@ Source = str | Path | Result
 
 def collect(sources: Source | Iterable[Source]) -> list[Result]:
     """The results given, and those in the files and folders given. Every damaged file is named."""
-    results, problems = [], []
+    results = []
+    problems = []
     for source in expand(sources):
         try:
             results.append(checked(source))
@@ -71,7 +72,8 @@ def checked(source: Source) -> Result:
     def damaged(cause: str) -> UserError:
         return UserError(f"{name} is a damaged result file ({cause}).")
 
-    statistic, items = result.statistic, result.items
+    statistic = result.statistic
+    items = result.items
     numbers = {"prediction", "decision", "human", statistic.where, *statistic.covariates}
     numbers.add(statistic.against if statistic.kind == "correlation" else "label")
     for column, values in items.items():

@@ -192,7 +192,8 @@ def parts(grid: Grid, suffix: str, scenarios: bool = False) -> list[Part]:
     def narrowed(lines: Iterable[Line]) -> list[Line]:
         return [replace(line, cells=[line.cells[n] for n in kept], variants=[]) for line in lines]
 
-    lines, references = narrowed(grid.unfolded), narrowed(grid.references)
+    lines = narrowed(grid.unfolded)
+    references = narrowed(grid.references)
     return WRITERS[suffix](
         replace(grid, columns=[grid.columns[n] for n in kept], lines=lines, references=references)
     )

@@ -114,7 +114,8 @@ def _references(table: Table, blanks: int = 0) -> list[Line]:
 
 def table_grid(testbed: Testbed, table: Table) -> Grid:
     """A table's models, each with its variants."""
-    rows, headline = table.rows, table.headline
+    rows = table.rows
+    headline = table.headline
     facts = {
         "Readout parameters": [_count(row.parameters) for row in rows],
         "Smallest readout at criterion": [smallest(row) for row in rows],
@@ -127,7 +128,8 @@ def table_grid(testbed: Testbed, table: Table) -> Grid:
         cells = [Cell(row.metrics.get(name), pair=pair(testbed, row, name)) for name in table.metrics]
         cells += [Cell(row.scenarios.get(name, {}).get(headline)) for name in table.scenarios]
         cells += [column[number] for column in facts.values()]
-        kind, note = "control" if row.is_control else "model", "" if row.parent else learnt([row])
+        kind = "control" if row.is_control else "model"
+        note = "" if row.parent else learnt([row])
         lines[row] = Line(row.name, cells, kind, note, table.address(row), rank_words(row, headline))
     for row in rows:
         if row.parent:

@@ -13,7 +13,9 @@ from typing import Any, cast
 from readoutbench.leaderboard.rows import Row, is_number
 from readoutbench.results import Result, Statistic
 
-SHOWN, EXAMPLES, FACTS = 6, 4, 3
+SHOWN = 6
+EXAMPLES = 4
+FACTS = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def examples(result: Result) -> list[tuple[str, Any]]:
 def show_command(result: Result, ids: Sequence[str]) -> str:
     """The command that draws some items, or nothing where the dataset was a live object."""
     settings = result.run.settings
-    if (data := settings.get("data", result.data)) is None:
+    data = settings.get("data", result.data)
+    if data is None:
         return ""
     words = ["readoutbench", "data", "show", data, "--task", result.task]
     options = [("--size", settings["size"])] if "size" in settings else []
@@ -52,7 +55,8 @@ def show_command(result: Result, ids: Sequence[str]) -> str:
 
 
 def mistakes(row: Row) -> list[Mistakes]:
-    statistic, items = row.first.statistic, row.first.items
+    statistic = row.first.statistic
+    items = row.first.items
     if statistic.kind == "correlation" or "decision" not in items:
         found = [_furthest(row, statistic)]
     else:
@@ -63,7 +67,8 @@ def mistakes(row: Row) -> list[Mistakes]:
 
 def _most_wrong(row: Row) -> Mistakes:
     """Worst are the items that most seeds get wrong, then those furthest from the threshold."""
-    labels, seeds = row.first.items["label"], len(row.results)
+    labels = row.first.items["label"]
+    seeds = len(row.results)
     wrong = [
         sum(bool(result.items["decision"][item]) != bool(truth) for result in row.results)
         for item, truth in enumerate(labels)
@@ -88,7 +93,8 @@ def _most_wrong(row: Row) -> Mistakes:
 
 
 def _furthest(row: Row, statistic: Statistic) -> Mistakes:
-    items, target = row.first.items, statistic.against
+    items = row.first.items
+    target = statistic.against
     used = items[statistic.where] if statistic.where else [True] * len(items["id"])
     gaps = standard_gaps(row.mean(statistic.of), items[target], used)
     worst = heapq.nlargest(SHOWN, gaps, key=gaps.__getitem__)
@@ -104,7 +110,8 @@ def _furthest(row: Row, statistic: Statistic) -> Mistakes:
 
 def _mistake(row: Row, item: int, verdict: str, columns: list[str]) -> Mistake:
     """With the columns given, and the first few facts that the task has words for."""
-    items, captions = row.first.items, row.first.captions
+    items = row.first.items
+    captions = row.first.captions
     told = {
         "id",
         "group",

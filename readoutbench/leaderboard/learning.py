@@ -21,7 +21,8 @@ def held_out(row: Row) -> Iterator[tuple[str, float, float, str]]:
 
 def learnt(rows: Iterable[Row]) -> str:
     """Checks whose names do not say which way is better are left to the row's page."""
-    gains, remarks = [], []
+    gains = []
+    remarks = []
     for row in rows:
         if not row.is_control and (remark := origin(row.first).get("remark")):
             remarks.append(str(remark))

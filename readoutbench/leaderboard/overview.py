@@ -33,7 +33,8 @@ def _entries(testbed: Testbed, readout: str) -> Iterator[Entry]:
 
 
 def _cell(testbed: Testbed, table: Table, row: Row, metric: str) -> Cell:
-    ranks, count = row.ranks.get(metric), sum(metric in r.ranks and not r.parent for r in table.rows)
+    ranks = row.ranks.get(metric)
+    count = sum(metric in r.ranks and not r.parent for r in table.rows)
     ranked = ranks is not None and count > 1
     return Cell(
         row.metrics.get(metric),
@@ -66,7 +67,8 @@ def overview(testbeds: Sequence[Testbed], readout: str) -> Grid:
     found: dict[tuple[bool, str], dict[int, tuple[Row, Cell]]] = defaultdict(dict)
     columns: list[Column] = []
     for number, (testbed, tables, name) in enumerate(entries):
-        metric, title = tables[0].metrics[name], testbed.name + " (unranked)" * (not testbed.first.ranked)
+        metric = tables[0].metrics[name]
+        title = testbed.name + " (unranked)" * (not testbed.first.ranked)
         if sum(other is testbed and same == name for other, _, same in entries) > 1:
             title += (
                 f" ({', '.join(f'{key} {value}' for key, value in tables[0].first.readout.shape.items())})"

@@ -32,8 +32,10 @@ def rank_ranges(differences: comparison.Differences, members: list[int]) -> dict
 
     A noisy score has a wide range. Others are widened to match, so that a higher score never ranks lower.
     """
-    better, ahead = beats(differences, members), differences.value[np.ix_(members, members)]
-    best, worst = 1 + better.sum(0), len(members) - better.sum(1)
+    better = beats(differences, members)
+    ahead = differences.value[np.ix_(members, members)]
+    best = 1 + better.sum(0)
+    worst = len(members) - better.sum(1)
     return {
         member: (int(best[ahead[n] >= 0].min()), int(worst[ahead[n] <= 0].max()))
         for n, member in enumerate(members)
@@ -91,7 +93,8 @@ def _why_not_ranked(testbed: Testbed, statistic: Statistic) -> str | None:
 
 def _rank_table(testbed: Testbed, table: Table, metric: str) -> None:
     """A model counts once. A variant gets the ranks that it would have in its model's place."""
-    differences, place = testbed.differences[metric], testbed.rows
+    differences = testbed.differences[metric]
+    place = testbed.rows
     scored = [row for row in table.rows if np.isfinite(differences.p[place[row], place[row]])]
     main = {row: place[row] for row in scored if row.parent is None}
     usual = rank_ranges(differences, list(main.values()))

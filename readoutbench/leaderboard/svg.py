@@ -40,7 +40,7 @@ class Series(Mark):
 
 
 @dataclass(frozen=True)
-class Chart:
+class Plot:
     kind: str
     title: str
     svg: Markup
@@ -60,9 +60,11 @@ class Axis:
     @classmethod
     def over(cls, values: Iterable[float | None], start: float, end: float, log: bool = False) -> Axis:
         known = [math.log10(max(v, 1)) if log else v for v in values if v is not None]
-        low, high = min(known), max(known)
+        low = min(known)
+        high = max(known)
         if high - low < 1e-6 * max(1, abs(high)):
-            low, high = low - 0.05 * max(1, abs(low)), high + 0.05 * max(1, abs(high))
+            low = low - 0.05 * max(1, abs(low))
+            high = high + 0.05 * max(1, abs(high))
         power = 10 ** math.floor(math.log10((high - low) / 5))
         step = 1 if log else next(power * k for k in (1, 2, 5, 10) if power * k * 5.5 >= high - low)
         steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
@@ -105,7 +107,10 @@ def plot(
     names: Sequence[str] = (),
 ) -> Markup:
     """Each series as points joined by a line. With `names`, x counts along them."""
-    left, right, top, bottom = 54, WIDTH - 24, 10, 240
+    left = 54
+    right = WIDTH - 24
+    top = 10
+    bottom = 240
     xs = [value for one in series for value in (*(point[0] for point in one.points), *one.x_limits)]
     ys = [value for one in series for value in (*(point[1] for point in one.points), *one.y_limits)]
     x = Axis.over([*xs, *(line.value for line in lines if line.upright)], left, right, log_x)
@@ -115,7 +120,8 @@ def plot(
     upright = _text(shorten(y_name, 40, placeholder="…"), -(top + bottom) / 2, 13)
     parts.append(f'<g transform="rotate(-90)">{upright}</g>')
     for tick in x.ticks:
-        at, words = x.place(tick), names[int(tick)] if names else x.words(tick)
+        at = x.place(tick)
+        words = names[int(tick)] if names else x.words(tick)
         parts += [_line("grid", at, top, at, bottom), _text(words, at, bottom + 16)]
     for tick in y.ticks:
         at = y.place(tick)
@@ -130,7 +136,9 @@ def plot(
     for one in series:
         points = [(x(a), y(b)) for a, b in one.points]
         drawn = [f'<polyline points="{" ".join(f"{a},{b}" for a, b in points)}"/>']
-        (x_low, x_high), (y_low, y_high), (a, b) = one.x_limits, one.y_limits, points[0]
+        (x_low, x_high) = one.x_limits
+        (y_low, y_high) = one.y_limits
+        (a, b) = points[0]
         if x_low is not None and x_high is not None:
             drawn.append(_line("spread", x(x_low), b, x(x_high), b))
         if y_low is not None and y_high is not None:

@@ -30,7 +30,8 @@ def resolve_device(name: str) -> str:
 
 def describe_device(name: str) -> str:
     """A sentence on the device that `--device name` gives, and on why any GPU is passed over."""
-    device, best = resolve_device(name), resolve_device("auto")
+    device = resolve_device(name)
+    best = resolve_device("auto")
     if device != "cpu":
         kind = "Apple's GPU" if device.startswith("mps") else torch.cuda.get_device_name(device)
         return f"Running on {device} ({kind})."
@@ -56,7 +57,9 @@ def _without_tf32() -> Iterator[None]:
     Torch has two sets of flags for this, and raises on reading the older set if they disagree. So both are
     set, and the older is restored from the newer.
     """
-    cudnn, products, on_cpu = torch.backends.cudnn, torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    cudnn = torch.backends.cudnn
+    products = torch.backends.cuda.matmul
+    on_cpu = torch.backends.mkldnn.matmul
     before = {part: part.fp32_precision for part in (cudnn.conv, cudnn.rnn, products, on_cpu)}
     cudnn.allow_tf32 = False
     torch.set_float32_matmul_precision("highest")

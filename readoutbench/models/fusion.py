@@ -20,13 +20,15 @@ from torch.fx.node import map_arg
 
 from readoutbench.models.devices import DTYPES, arithmetic
 
-aten, onednn = torch.ops.aten, torch.ops.mkldnn
+aten = torch.ops.aten
+onednn = torch.ops.mkldnn
 ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "swish", "hardswish": "hardswish"}
 # Plain attention holds a score for every pair of tokens.
 MOST_UNFUSED_TOKENS = 2048
 # How far a fused layer may lie from the original, as a share of its length, before it is taken to be wrong.
 # In half precision it may also lie a few times as far as the original does under autocast.
-TOLERANCE, TIMES_AUTOCAST = 1e-3, 3
+TOLERANCE = 1e-3
+TIMES_AUTOCAST = 3
 
 Program = Callable[[torch.Tensor], Sequence[torch.Tensor]]
 
@@ -77,7 +79,8 @@ class _Fused:
 
     def absorb(self, node: Node, constants: dict[Node, Any], dtype: torch.dtype) -> bool:
         """Take in the next step, if one call can do it too."""
-        name, last = _name(node), self.steps[-1]
+        name = _name(node)
+        last = self.steps[-1]
         if name not in ("dropout", "batch_norm", "mul", "add", *ACTIVATIONS) or self.activation[0] != "none":
             return False
         given = _arguments(node)
@@ -116,7 +119,9 @@ class _Fused:
 
     def pack(self, shape: tuple[int, ...], dtype: torch.dtype) -> Callable[..., torch.Tensor]:
         """The one call, for inputs of this shape."""
-        geometry, activation, bias = self.geometry, self.activation, self.bias.to(dtype)
+        geometry = self.geometry
+        activation = self.activation
+        bias = self.bias.to(dtype)
         if not geometry:
             matrix = onednn._reorder_linear_weight(self.weight.to(dtype), torch.Size(shape[:-1]).numel())
 
@@ -160,7 +165,8 @@ def _unfuse_attention(node: Node) -> None:
     *_, tokens, width = _shape(given["key"])
     if not special and tokens <= MOST_UNFUSED_TOKENS:
         scale = width**-0.5 if given["scale"] is None else given["scale"]
-        node.target, node.kwargs = _attend, {}
+        node.target = _attend
+        node.kwargs = {}
         node.args = (given["query"], given["key"], given["value"], scale)
 
 
@@ -212,7 +218,8 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
             return function(pixels)
 
     traced = make_fx(recorded, pre_dispatch=True)(example)
-    graph, constants = traced.graph, _constants(traced)
+    graph = traced.graph
+    constants = _constants(traced)
     convolutions: set[Node] = set()
     casts: dict[Node, Node] = {}
     for node in list(graph.nodes):
@@ -220,7 +227,8 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
             _unfuse_attention(node)
         elif node.target is aten.view.default:
             node.target = aten.reshape.default  # the layout in memory is no longer the one recorded
-        if (fused := _start(node, constants)) is None:
+        fused = _start(node, constants)
+        if fused is None:
             continue
         while len(users := list(fused.steps[-1].users)) == 1 and fused.absorb(users[0], constants, dtype):
             fused.steps.append(users[0])
@@ -239,8 +247,9 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
             convolutions.add(call)
     for copy in graph.find_nodes(op="call_function", target=aten.clone.default):
         # Only convolutions read it, and they overwrite nothing that another kind of step reads.
+        source = copy.args[0]
         if (
-            (source := copy.args[0]) in convolutions
+            source in convolutions
             and set(source.users) - {copy} <= convolutions
             and all(user.op == "output" for user in copy.users)
         ):

@@ -66,7 +66,8 @@ class Repository:
         where: dict[str, Any] = {"revision": revision or None}
         try:
             for name in names:
-                if isinstance(path := hub.try_to_load_from_cache(repo, name, **where), str):
+                path = hub.try_to_load_from_cache(repo, name, **where)
+                if isinstance(path, str):
                     return Path(path)
             for name in names:
                 try:
@@ -90,7 +91,8 @@ class Repository:
                     f"Model {self.name} is gated; accept its licence at https://huggingface.co/{repo}, "
                     "then log in with `hf auth login`."
                 ) from error
-            if (status := _status(error)) == TOO_MANY_REQUESTS:
+            status = _status(error)
+            if status == TOO_MANY_REQUESTS:
                 raise UserError(
                     f"The Hugging Face hub is limiting your requests (HTTP 429), so {self.name} is not "
                     "downloaded; try again in some minutes, or raise the limit with `hf auth login`."

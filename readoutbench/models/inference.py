@@ -25,7 +25,8 @@ from readoutbench.protocols import Batch, Tokens
 MOST_STREAMS = 8
 # Weights are read from memory once a call, which takes as long as one image's arithmetic. Many images at
 # once, or large ones, would push each other out of the processor's cache.
-IMAGES_A_CALL, NUMBERS_A_CALL = 4, 2**20
+IMAGES_A_CALL = 4
+NUMBERS_A_CALL = 2**20
 # Each fused shape holds a copy of the weights.
 MOST_SHAPES = 2
 
@@ -54,7 +55,10 @@ class Runner:
     """Some layers of a network, on one device and at one precision."""
 
     def __init__(self, network: Network, layouts: Mapping[str, Layout], device: str, precision: str) -> None:
-        self.network, self.layouts, self.device, self.precision = network, layouts, device, precision
+        self.network = network
+        self.layouts = layouts
+        self.device = device
+        self.precision = precision
         self.read = functools.partial(network.read, layouts=list(layouts.values()))
         self.programs: dict[tuple[int, ...], Program | None] = {}
         self.paths: set[str] = set()  # how the network has run, in words

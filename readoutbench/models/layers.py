@@ -114,7 +114,8 @@ def layer_tokens(output: torch.Tensor, layout: Layout, batch: Batch) -> Tokens:
     if output.ndim == 4:
         maps = output.movedim(-1, 1)
         return grid_tokens(maps.mT if layout.by_columns else maps, batch.grid, even=batch.even)
-    start, stop = layout.before, output.shape[1] - layout.after
+    start = layout.before
+    stop = output.shape[1] - layout.after
     others = [output[:, layout.first_left_out : start], output[:, stop:][:, layout.last_left_out :]]
     if stop - start != len(batch.times) * layout.rows * layout.columns:
         raise UserError(

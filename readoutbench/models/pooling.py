@@ -37,12 +37,16 @@ def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,), even: 
     columns) with one of `times` for each moment. A tensor is pooled on its own device.
     """
     is_array = isinstance(maps, np.ndarray)
-    batch, (width, high, wide) = len(maps), maps.shape[-3:]
-    rows, columns = cell_count(high, grid, even), cell_count(wide, grid, even)
+    batch = len(maps)
+    (width, high, wide) = maps.shape[-3:]
+    rows = cell_count(high, grid, even)
+    columns = cell_count(wide, grid, even)
     if not is_array and high % rows == wide % columns == 0 and high > rows > 1:
         from torch.nn.functional import avg_pool2d  # quicker than the products below
 
-        maps, high, wide = avg_pool2d(maps.flatten(0, -4), (high // rows, wide // columns)), rows, columns
+        maps = avg_pool2d(maps.flatten(0, -4), (high // rows, wide // columns))
+        high = rows
+        wide = columns
     maps = maps.astype(np.float32, copy=False) if is_array else maps.detach().float()
     like = np.asarray if is_array else maps.new_tensor
     cells = maps.swapaxes(-3, -2).swapaxes(-2, -1)

@@ -28,7 +28,8 @@ def resize_square(image: np.ndarray, size: int, interpolation: str = "bilinear")
         return np.stack([resize_square(frame, size, interpolation) for frame in image])
     if image.shape[:2] == (size, size):
         return image
-    method, (height, width) = INTERPOLATIONS[interpolation], image.shape[:2]
+    method = INTERPOLATIONS[interpolation]
+    (height, width) = image.shape[:2]
     if width > height:  # Pillow narrows the rows first, and those of the padding would only stay black
         square = Image.new("RGB", (size, width))
         square.paste(Image.fromarray(image).resize((size, height), method), (0, (width - height) // 2))

@@ -15,7 +15,7 @@ import torch
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.models.layers import Network, parts
 from readoutbench.models.layouts import CLASS_TOKEN, OUTPUT, Layout
-from readoutbench.models.probe import Answers, Declared, find_layout, probe_pictures
+from readoutbench.models.perturbation import Declared, Reactions, find_layout, perturbed_pictures
 
 MOST_STAGES = 4
 NUMBERS_A_PASS = 2**21
@@ -28,12 +28,12 @@ class _Seen:
     """What the probe's passes show."""
 
     # By module, then call, then part.
-    answers: dict[str, dict[int, dict[str, Answers]]] = field(default_factory=dict)
+    answers: dict[str, dict[int, dict[str, Reactions]]] = field(default_factory=dict)
     ends: dict[str, Any] = field(default_factory=dict)  # the last results of the stages and the output
 
 
 def _probe(network: Network) -> _Seen:
-    pictures = probe_pictures(network.preprocessing.size)
+    pictures = perturbed_pictures(network.preprocessing.size)
     if network.frames is not None:
         pictures = pictures[:, None].repeat(network.frames or network.tubelet, 1)
     changed = len(pictures) - 1 if pictures.size <= NUMBERS_A_PASS else 1
@@ -44,7 +44,8 @@ def _probe(network: Network) -> _Seen:
             rows = tensor.shape[: 2 if tensor.ndim == 3 else 1]
             if tensor.is_floating_point() and tensor.ndim <= 4 and tensor.numel() and 1 + changed in rows:
                 known = seen.answers.setdefault(name, {}).setdefault(call, {})
-                if (answers := known.setdefault(part, Answers(tuple(tensor.shape)))).shape == tensor.shape:
+                answers = known.setdefault(part, Reactions(tuple(tensor.shape)))
+                if answers.shape == tensor.shape:
                     answers.add(tensor, 1 + changed)
         if name in (*network.stages, OUTPUT):
             seen.ends[name] = output
@@ -108,7 +109,7 @@ def _layouts(network: Network, seen: _Seen) -> Iterator[tuple[str, int, dict[str
     modules = list(network.module.modules())
     widths = {getattr(one, name, 0) for one in modules for name in ("out_channels", "out_features")}
 
-    def find(names: list[str], answers: Answers) -> Layout:
+    def find(names: list[str], answers: Reactions) -> Layout:
         readings = list(answers.moves)
         if declared := next((network.axes[name] for name in names if name in network.axes), None):
             if declared not in readings:
@@ -157,7 +158,8 @@ def _main_stages(network: Network, seen: _Seen, layouts: dict[str, Layout]) -> l
 
 def survey(network: Network) -> tuple[list[str], dict[str, Layout]]:
     """The main stages, and the layout of every layer in the order that they run."""
-    seen, size = _probe(network), network.preprocessing.size
+    seen = _probe(network)
+    size = network.preprocessing.size
     layouts: dict[str, Layout] = {}
     pyramid: list[str] = []
     for name, call, found in _layouts(network, seen):

@@ -176,7 +176,9 @@ class HubModel(TorchModel):
         super().__init__(transform)
         self.model, _, named = (name, "", "") if Repository(name).folder else name.partition("@")
         self.at = f"@{revision or named}" if revision or named else ""
-        self.weights, self.untrained, self.seed = weights, untrained, seed
+        self.weights = weights
+        self.untrained = untrained
+        self.seed = seed
 
 
 class WrappedModule(TorchModel):
@@ -186,8 +188,10 @@ class WrappedModule(TorchModel):
         self, module: Any, preprocessing: Preprocessing, stages: Sequence[str], **declared: Any
     ) -> None:
         super().__init__()
-        self.module, self.preprocessing = module, preprocessing
-        self.stages, self.declared = tuple(stages), declared
+        self.module = module
+        self.preprocessing = preprocessing
+        self.stages = tuple(stages)
+        self.declared = declared
         self.name = type(module).__name__
         self.checkpoint: str | None = None
 
@@ -205,7 +209,8 @@ class WrappedModule(TorchModel):
 
     def with_weights(self, reference: str) -> WrappedModule:
         """The same model with a checkpoint in a copy of its module: a file, or hf:OWNER/REPO/FILE."""
-        file, other = locate(str(reference)), copy.copy(self)
+        file = locate(str(reference))
+        other = copy.copy(self)
         other.module = self._copied()
         load_tensors(other.module, read_tensors(file), f"Weights {reference} for {self.name}")
         other.checkpoint = f"{describe_file(file)}, in the user's {self.name}"
@@ -283,7 +288,8 @@ def from_torch(
     for layer in stages:
         if re.sub(r"([@:].*|\.cls)$", "", layer) not in known:
             raise unknown("layer", layer, known)
-    if not isinstance(axes := axes or {}, Mapping) or any(order not in AXES for order in axes.values()):
+    axes = axes or {}
+    if not isinstance(axes, Mapping) or any(order not in AXES for order in axes.values()):
         raise UserError(f"The axes are {axes!r}; give a dictionary from layers to any of {', '.join(AXES)}.")
     if prefix_tokens is None:
         prefix_tokens = getattr(module, "num_prefix_tokens", None)

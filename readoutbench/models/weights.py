@@ -74,7 +74,8 @@ def read_header(path: Path) -> Header | None:
         if text is None:
             return None
         fields = json.loads(text)
-        if (found := fields.pop("format")) > FORMAT:
+        found = fields.pop("format")
+        if found > FORMAT:
             raise UserError(
                 f"Weights {path} are in format {found}, and this version reads up to {FORMAT}; "
                 "upgrade readoutbench."

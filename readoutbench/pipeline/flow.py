@@ -10,8 +10,14 @@ from typing import Any
 
 from readoutbench.cache import cache_root, cached_file, is_whole
 from readoutbench.leaderboard import write_model_page
-from readoutbench.pipeline.pairing import choose_readouts, make_features, pair, prepare_folder, result_name
 from readoutbench.pipeline.planning import Job, plan
+from readoutbench.pipeline.preparation import (
+    choose_readouts,
+    make_features,
+    prepare,
+    prepare_folder,
+    result_name,
+)
 from readoutbench.pipeline.record import run_result
 from readoutbench.progress import say
 from readoutbench.registry import find_task
@@ -34,21 +40,23 @@ def run_job(job: Job, out: str | Path | None, again: bool = False) -> list[Resul
     task = find_task(job.task)
     readouts = choose_readouts(task, job.readouts, job.settings)
     prepare_folder(out)
-    pairing = pair(job.rep, task, job.settings)  # the dataset, the representation and the items
-    features = cache(partial(make_features, pairing))  # encoded and aligned, once for all the readouts
+    prepared = prepare(job.rep, task, job.settings)  # the dataset, the representation and the items
+    features = cache(partial(make_features, prepared))  # encoded and aligned, once for all the readouts
 
     def write(spec: Any, readout: Any, draft: Path) -> None:
-        started, files, encoded = time.monotonic(), features(), time.monotonic()
+        started = time.monotonic()
+        files = features()
+        encoded = time.monotonic()
         say(f"Fitting the {getattr(readout, 'name', spec)} readout for {job}")
-        evaluation = task.evaluate(pairing.dataset, files, readout, job.settings)
+        evaluation = task.evaluate(prepared.dataset, files, readout, job.settings)
         seconds = {"features": encoded - started, "readout": time.monotonic() - encoded}
         ran_as = json.loads(next(iter(files.values())).provenance).get("ran_as")
         draft.write_text(
-            run_result(evaluation, pairing, job, spec, seconds, ran_as).model_dump_json(), "utf-8"
+            run_result(evaluation, prepared, job, spec, seconds, ran_as).model_dump_json(), "utf-8"
         )
 
     paths = (
-        cached_file("scores", result_name(pairing, job, *one), partial(write, *one), again)
+        cached_file("scores", result_name(prepared, job, *one), partial(write, *one), again)
         for one in readouts
     )
     results = list(map(load_result, paths))
@@ -59,6 +67,6 @@ def run_job(job: Job, out: str | Path | None, again: bool = False) -> list[Resul
 
 def is_done(job: Job) -> bool:
     """Whether the cache holds every result. Finding out makes the dataset and trains a learning model."""
-    pairing = pair(job.rep, task := find_task(job.task), job.settings)
+    prepared = prepare(job.rep, task := find_task(job.task), job.settings)
     readouts = choose_readouts(task, job.readouts, job.settings)
-    return all(is_whole(cache_root() / "scores" / result_name(pairing, job, *one)) for one in readouts)
+    return all(is_whole(cache_root() / "scores" / result_name(prepared, job, *one)) for one in readouts)

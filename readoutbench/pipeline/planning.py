@@ -121,7 +121,8 @@ def _file_names(files: list[Any]) -> list[str]:
         for file in files
     ]
     for depth in range(1, max(map(len, parts)) + 1):
-        if len(set(names := ["/".join(one[-depth:]) for one in parts])) == len(files):
+        names = ["/".join(one[-depth:]) for one in parts]
+        if len(set(names)) == len(files):
             return names
     return [shareable(str(file)) for file in files]
 
@@ -159,9 +160,8 @@ def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Pa
             raise UserError(f"No {words} is named; {fix}. `readoutbench list {key}s` shows the names.")
     if any(lists.get("humans", ())) and len(set(map(_key, lists["task"]))) > 1:
         raise UserError("People's answers belong to one question; give --humans with one task at a time.")
-    if wrong := [
-        task for task in lists["task"] if not isinstance(task, str) and not hasattr(task, "evaluate")
-    ]:
+    wrong = [task for task in lists["task"] if not isinstance(task, str) and not hasattr(task, "evaluate")]
+    if wrong:
         raise UserError(
             f"The task is {wrong[0]!r}; give its name. `readoutbench list tasks` shows the names."
         )
@@ -178,7 +178,8 @@ def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Pa
             values |= anchor(
                 {key: one for key, one in values.items() if key not in given and one is not None}, folder
             )
-        rep, task = values.pop("rep"), values.pop("task")
+        rep = values.pop("rep")
+        task = values.pop("task")
         readouts = together["readout"]
         if folder is not None and "readout" not in given:
             readouts = tuple(str(folder / one) if ".py" in one else one for one in readouts)

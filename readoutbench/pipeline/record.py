@@ -19,8 +19,8 @@ from readoutbench.results import Evaluation, Result, Run
 from readoutbench.settings import Settings
 
 if TYPE_CHECKING:
-    from readoutbench.pipeline.pairing import Pairing
     from readoutbench.pipeline.planning import Job
+    from readoutbench.pipeline.preparation import Preparation
 
 PACKAGES = ("readoutbench", "numpy", "scipy", "torch", "timm", "transformers", "mujoco", "mitsuba", "av")
 
@@ -86,7 +86,7 @@ def make_result(
 
 def run_result(
     evaluation: Evaluation,
-    pairing: Pairing,
+    prepared: Preparation,
     job: Job,
     readout: Any,
     seconds: dict[str, float],
@@ -94,29 +94,30 @@ def run_result(
 ) -> Result:
     from readoutbench.models.devices import resolve_device
 
-    rep, settings = pairing.rep, job.settings
+    rep = prepared.rep
+    settings = job.settings
     how: dict[str, Any] = {
         "device": resolve_device(settings.device),
         "seconds": {n: round(s, 2) for n, s in seconds.items()},
     }
-    if pairing.alignment:
-        how["alignment"] = {"width": pairing.alignment.width, "over": pairing.alignment.over}
+    if prepared.alignment:
+        how["alignment"] = {"width": prepared.alignment.width, "over": prepared.alignment.over}
     if rep:
         how |= {
             "ran_as": ran_as,
-            "layouts": {name: rep.layouts.get(name) for name in pairing.layers if name in rep.layouts},
+            "layouts": {name: rep.layouts.get(name) for name in prepared.layers if name in rep.layouts},
         }
     record = evaluation.readout.model_copy(update={"name": shareable(evaluation.readout.name)})
     return make_result(
         evaluation.model_copy(update={"readout": record}),
-        pairing.task,
-        pairing.dataset,
+        prepared.task,
+        prepared.dataset,
         settings,
         describe_run(job.rep, job.task, readout, settings),
-        pairing.origin | how,
+        prepared.origin | how,
         rep.citations if rep else (),
         rep=job.name,
-        input="scene" if (rep.needs == "scenes" if rep else pairing.supplied.from_scenes) else "frames",
-        pca=pairing.alignment is not None,
-        grid=pairing.grid if rep else None,
+        input="scene" if (rep.needs == "scenes" if rep else prepared.supplied.from_scenes) else "frames",
+        pca=prepared.alignment is not None,
+        grid=prepared.grid if rep else None,
     )

@@ -32,10 +32,12 @@ def fit_on_bags(problem: Problem, fit: Callable[[np.ndarray, np.ndarray], Predic
     Every row of a negative bag is negative. A positive bag gives one row: its last at first, and then the one
     that the last fit scored highest.
     """
-    bags, labels = problem.bags, problem.labels
+    bags = problem.bags
+    labels = problem.labels
     if bags.shape[1] == 1:
         return fit(problem.train.flat(bags[:, 0]), labels)
-    chosen, negatives = bags[:, -1], np.unique(bags[~labels])
+    chosen = bags[:, -1]
+    negatives = np.unique(bags[~labels])
     negatives = negatives[:: -(-len(negatives) // MOST_NEGATIVES)]
     for remaining in reversed(range(BAG_ROUNDS)):
         rows = np.r_[chosen[labels], negatives := np.union1d(negatives, chosen[~labels])]

@@ -10,7 +10,7 @@ import numpy as np
 from readoutbench import statistics
 from readoutbench.errors import UserError
 from readoutbench.features.store import allocate
-from readoutbench.readouts.logistic_problems import Design, Problems
+from readoutbench.readouts.logistic_problems import FeatureMatrix, Problems
 from readoutbench.readouts.logistic_solver import Converged, ScikitLearnDefaults, solve
 
 PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10)
@@ -92,14 +92,16 @@ class _InColumns:
     """Solves for one weight a column, with every fold and penalty sharing each pass over the features."""
 
     def __init__(self, fits: _Fits, converge: bool) -> None:
-        self.fits, self.converge = fits, converge
-        mean, gain = fits.means[-1], fits.gains[-1]
+        self.fits = fits
+        self.converge = converge
+        mean = fits.means[-1]
+        gain = fits.gains[-1]
         z = allocate(fits.x.shape)
         for rows in _blocks(*z.shape):
             z[rows] = (fits.x[rows] - mean) * gain
         means = ((fits.means - mean) * gain).astype(np.float32)
         gains = (fits.gains / np.where(gain > 0, gain, np.inf)).astype(np.float32)
-        self.folds = Problems(Design(z, fits.device), fits.sign, fits.weights, means, gains)
+        self.folds = Problems(FeatureMatrix(z, fits.device), fits.sign, fits.weights, means, gains)
         self.starts = np.zeros((len(fits.penalties), z.shape[1] + 1), np.float32)
 
     def _problems(self, which: np.ndarray, fold: np.ndarray) -> Problems:
@@ -135,7 +137,9 @@ class _InRows:
         self.fits = fits
 
     def _standardised(self, fold: int) -> Iterator[np.ndarray]:
-        x, mean, gain = self.fits.x, self.fits.means[fold], self.fits.gains[fold]
+        x = self.fits.x
+        mean = self.fits.means[fold]
+        gain = self.fits.gains[fold]
         for start in range(0, x.shape[1], COLUMNS_AT_ONCE):
             columns = slice(start, start + COLUMNS_AT_ONCE)
             block = x[:, columns] - mean[columns]
@@ -149,7 +153,7 @@ class _InRows:
         kept = spread >= 1e-12 * spread[-1]
         basis = np.zeros((len(gram), kept.sum()))
         basis[train] = rotation[:, kept] / np.sqrt(spread[kept] + 1e-30)
-        design = Design((gram @ basis).astype(np.float32), self.fits.device)
+        design = FeatureMatrix((gram @ basis).astype(np.float32), self.fits.device)
         ones = np.ones((len(penalties), basis.shape[1]), np.float32)
         cost = np.outer(penalties, self.fits.weights[fold])
         return Problems(design, self.fits.sign, cost, 0 * ones, ones), basis

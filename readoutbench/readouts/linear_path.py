@@ -17,7 +17,7 @@ from readoutbench.features.store import Examples
 from readoutbench.protocols import Predictor, Problem
 from readoutbench.readouts.estimator import fit_on_bags, on_vectors
 from readoutbench.readouts.linear import PENALTIES, Logistic
-from readoutbench.readouts.logistic_problems import Design, Problems
+from readoutbench.readouts.logistic_problems import FeatureMatrix, Problems
 from readoutbench.readouts.logistic_solver import Converged, solve
 
 TOLERANCE = 1e-3
@@ -61,7 +61,7 @@ def logistic_path(
     x = torch.from_numpy(vectors)
     mean, gain = _standardise(x, aligned)
     root = _root_of_gram(x) if x.shape[1] > len(x) else None
-    design = Design(vectors if root is None else root.float().numpy())
+    design = FeatureMatrix(vectors if root is None else root.float().numpy())
     cost = np.outer(penalties, len(labels) / 2 / np.bincount(labels)[labels.astype(int)])
     ones = np.ones((len(penalties), design.z.shape[1]), np.float32)
     solutions, _ = solve(
@@ -76,7 +76,8 @@ def logistic_path(
 
 def fit_linear(problem: Problem) -> Predictor:
     def fit(x: np.ndarray, labels: np.ndarray) -> Predictor:
-        path, held = logistic_path(x, labels, aligned=problem.train.features.aligned), problem.validation
+        path = logistic_path(x, labels, aligned=problem.train.features.aligned)
+        held = problem.validation
         matrix = np.stack([one.coefficients for one in path], 1)
         logits = np.concatenate([(held.flat(rows) - path[0].mean) @ matrix for rows in held.blocks()])
         figures = np.array(

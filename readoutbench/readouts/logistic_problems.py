@@ -28,7 +28,7 @@ def _orthonormal(rows: np.ndarray) -> np.ndarray:
     return ((rotation[:, kept] / np.sqrt(spread[kept] + 1e-30)).T @ precise).astype(np.float32)
 
 
-class Design:
+class FeatureMatrix:
     """A centred (n, d) float32 matrix, multiplied on a device unless it lies in a file."""
 
     def __init__(self, z: np.ndarray, device: str = "cpu") -> None:
@@ -56,7 +56,8 @@ class Design:
         """Roughly the leading components: (k,) rising sums of squares, and (k, d) orthonormal directions."""
         n, d = self.z.shape
         if d <= 4 * COMPONENTS:
-            basis, scores = np.eye(d, dtype=np.float32), self.z.T
+            basis = np.eye(d, dtype=np.float32)
+            scores = self.z.T
         else:
             sketch = np.random.default_rng(0).standard_normal((min(n, COMPONENTS), n), np.float32)
             basis = _orthonormal(self.back(_orthonormal(self.forward(self.back(sketch)))))
@@ -69,7 +70,7 @@ class Design:
 class Problems:
     """One row for each problem."""
 
-    design: Design
+    design: FeatureMatrix
     sign: np.ndarray  # (n,): 1 or -1
     cost: np.ndarray  # (k, n): C times the sample's weight
     mean: np.ndarray  # (k, d) float32

@@ -52,14 +52,19 @@ class Converged:
 
     def advance(self, at: Point, direction: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(k, 1) step lengths, by Newton's method inside a bracket, and whether each problem goes on."""
-        w, dw = at.solution[:, :-1], direction[:, :-1]
-        cross, square, squared_change = row_dot(w, dw), row_dot(dw, dw), change**2
+        w = at.solution[:, :-1]
+        dw = direction[:, :-1]
+        cross = row_dot(w, dw)
+        square = row_dot(dw, dw)
+        squared_change = change**2
         length = np.ones((len(w), 1))
-        low, high = np.zeros_like(length), np.full_like(length, np.inf)
+        low = np.zeros_like(length)
+        high = np.full_like(length, np.inf)
         for _ in range(30):
             slope, curvature = at.problems.derivatives(at.logits + length * change)
             first = cross + length * square + row_dot(slope, change)
-            low, high = np.where(first < 0, length, low), np.where(first > 0, length, high)
+            low = np.where(first < 0, length, low)
+            high = np.where(first > 0, length, high)
             newton = length - first / (square + row_dot(curvature, squared_change) + 1e-100)
             inside = (low <= newton) & (newton <= high)
             length, before = np.where(inside, np.minimum(newton, 8 * length), (low + high) / 2), length
@@ -95,8 +100,10 @@ class ScikitLearnDefaults:
         # L-BFGS-B's own search, with its constants. SciPy's public one accepts other steps.
         from scipy.optimize._dcsrch import DCSRCH
 
-        cost, sign = at.problems.cost[k], at.problems.sign
-        cross, square = float(at.solution[k, :-1] @ dw), float(dw @ dw)
+        cost = at.problems.cost[k]
+        sign = at.problems.sign
+        cross = float(at.solution[k, :-1] @ dw)
+        square = float(dw @ dw)
 
         @cache
         def along(length: float) -> tuple[float, float]:
@@ -114,7 +121,8 @@ Method = Converged | ScikitLearnDefaults
 
 def _direction(at: Point, method: Method) -> np.ndarray:
     """The two-loop recursion."""
-    direction, shares = -at.gradient, []
+    direction = -at.gradient
+    shares = []
     for moved, turned, inverse in reversed(at.history):
         shares.append(inverse * row_dot(moved, direction))
         direction -= shares[-1] * turned
@@ -131,7 +139,9 @@ def solve(
     count, width = problems.gain.shape
     solution = np.zeros((count, width + 1), np.float32) if start is None else start
     logits = np.zeros(problems.cost.shape) if start is None else problems.logits(start)
-    solutions, all_logits, active = solution.copy(), logits.copy(), np.arange(count)
+    solutions = solution.copy()
+    all_logits = logits.copy()
+    active = np.arange(count)
     history: list[tuple[np.ndarray, ...]] = []
     step = previous = solution
     for iteration in range(MAX_ITERATIONS):
@@ -144,15 +154,22 @@ def solve(
         direction = _direction(at, method)
         change = problems.logits(direction)
         length, going = method.advance(at, direction, change)
-        step, previous = length.astype(np.float32) * direction, gradient
-        solution, logits = solution + step, logits + length * change
-        solutions[active], all_logits[active] = solution, logits
+        step = length.astype(np.float32) * direction
+        previous = gradient
+        solution = solution + step
+        logits = logits + length * change
+        solutions[active] = solution
+        all_logits[active] = logits
         if not going.any():
             break
         if not going.all():
             kept = np.flatnonzero(going)
-            active, solution, logits = active[kept], solution[kept], logits[kept]
-            problems, step, previous = problems[kept], step[kept], previous[kept]
+            active = active[kept]
+            solution = solution[kept]
+            logits = logits[kept]
+            problems = problems[kept]
+            step = step[kept]
+            previous = previous[kept]
             history = [tuple(part[kept] for part in entry) for entry in history]
     else:
         say(

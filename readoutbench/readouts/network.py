@@ -53,10 +53,13 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
     `forward(tokens)` gives (fits, batch) logits, of which a prediction is the mean. The network is left as it
     was at the best of ten checks on validation data.
     """
-    train, bags, recipe = problem.train, problem.bags, recipe_for(problem.train.features.point_channels)
+    train = problem.train
+    bags = problem.bags
+    recipe = recipe_for(problem.train.features.point_channels)
     steps = int(np.clip(recipe.epochs * len(bags) / BATCH, recipe.fewest_steps, recipe.most_steps))
     weights = list(network.to(problem.device).parameters())
-    random, highest = np.random.default_rng(problem.seed), bags[:, 0].copy()
+    random = np.random.default_rng(problem.seed)
+    highest = bags[:, 0].copy()
     classes = np.flatnonzero(~problem.labels), np.flatnonzero(problem.labels)
     # Each class is dealt out in whole rounds, so that every example is seen equally often.
     half = BATCH // 2
@@ -82,7 +85,8 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
         logits = forward(train.take(highest[batch]))
         return nn.functional.binary_cross_entropy_with_logits(logits, targets.expand_as(logits))
 
-    checks, figures = {round(steps * (n + 1) / CHECKS) for n in range(CHECKS)}, list[float]()
+    checks = {round(steps * (n + 1) / CHECKS) for n in range(CHECKS)}
+    figures = list[float]()
     for step, _ in descend(loss, _optimisers(weights, recipe), share, range(steps)):
         if step + 1 in checks:
             figures.append(problem.judge(predict(problem.validation)))

@@ -11,7 +11,9 @@ import torch
 from torch import Tensor, nn
 
 # The quintic iteration of Muon (Jordan et al., 2024), as in torch.optim.Muon.
-NEWTON_SCHULZ, ITERATIONS, MOMENTUM = (3.4445, -4.775, 2.0315), 5, 0.95
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+ITERATIONS = 5
+MOMENTUM = 0.95
 
 
 class Linear(nn.Module):
@@ -45,7 +47,8 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:
-        (group,), (a, b, c) = self.param_groups, NEWTON_SCHULZ
+        (group,) = self.param_groups
+        (a, b, c) = NEWTON_SCHULZ
         for weight in (weight for weight in group["params"] if weight.grad is not None):
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             x = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)

@@ -37,11 +37,13 @@ class Layer(nn.Module):
 
     def __init__(self, fits: int, heads: int, width: int) -> None:
         super().__init__()
-        self.heads, self.scale = heads, (width // heads) ** -0.5
+        self.heads = heads
+        self.scale = (width // heads) ** -0.5
         self.query, self.value, self.out = (Linear(fits, width, width) for _ in range(3))
         self.key = Linear(fits, width, width, bias=False)
         self.feed = nn.Sequential(Linear(fits, width, 4 * width), nn.ReLU(), Linear(fits, 4 * width, width))
-        self.first_norm, self.second_norm = LayerNorm(fits, width), LayerNorm(fits, width)
+        self.first_norm = LayerNorm(fits, width)
+        self.second_norm = LayerNorm(fits, width)
 
     def split(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, -1))
@@ -97,7 +99,8 @@ class Transformer(nn.Module):
 
     def folded(self, values: Tensor, code: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The same for one layer. Its query is a constant, so tokens are scored and pooled as they come."""
-        (layer,), fits = self.encoder, len(self.start)
+        (layer,) = self.encoder
+        fits = len(self.start)
         wanted = layer.split(layer.key.weight * layer.query(self.start)[:, 0] * layer.scale).sum(-1)
         of_values, of_code = (
             (part.weight @ wanted).mT.flatten(0, 1) for part in (self.projection, self.position)
@@ -131,7 +134,9 @@ def _normalise(network: Transformer, examples: Examples) -> None:
     blocks = list(examples.blocks(BLOCK_NUMBERS))
     for tokens in map(examples.take, blocks[:: -(-len(blocks) // 8)]):
         real = torch.from_numpy(tokens.values[tokens.mask]).reshape(-1, len(network.centre)).double()
-        count, total, squares = count + len(real), total + real.sum(0), squares + real.square().sum(0)
+        count = count + len(real)
+        total = total + real.sum(0)
+        squares = squares + real.square().sum(0)
     network.centre[:] = centre = total / count
     variance = squares / count - centre**2
     variance = variance if network.points else variance.mean()

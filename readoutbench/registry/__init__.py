@@ -48,7 +48,8 @@ def task_identity(task: Task) -> str:
     """A key for a task's code and settings."""
     from readoutbench.cache.fingerprint import fingerprint
 
-    kind, given = type(task.given), task.given
+    kind = type(task.given)
+    given = task.given
     if kind.__module__.startswith(("readoutbench_file_", "__main__")) or "<" in kind.__qualname__:
         return fingerprint(given)
     # By name: running a model file unloads the modules beside it, and the task's may be one.
@@ -100,7 +101,8 @@ def find_rep(spec: Any, settings: Settings | None = None) -> Representation:
         raise UserError(f"{spec} holds finished features, and this needs a model.")
     arguments: list[str] = []
     if not isinstance(spec, str | Path):
-        name, factory = type(getattr(spec, "given", spec)).__name__, lambda: spec
+        name = type(getattr(spec, "given", spec)).__name__
+        factory = lambda: spec
     elif found := in_file(name := str(spec)):
         adapted = foreign(found, settings.weights)
         factory = (lambda weights=None: adapted) if adapted else found  # type: ignore[misc]

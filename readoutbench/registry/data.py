@@ -88,7 +88,8 @@ def find_provider(task: Task, settings: Settings) -> Provider:
 def find_dataset(task: Task, settings: Settings) -> Dataset:
     """The dataset that `settings.data` names, made ready for the task."""
     provider = find_provider(task, settings)
-    if not isinstance(dataset := provider.load(settings), Dataset):
+    dataset = provider.load(settings)
+    if not isinstance(dataset, Dataset):
         raise UserError(
             f"{settings.data} gives a {type(dataset).__name__}; it must give a readoutbench.Dataset."
         )

@@ -28,21 +28,29 @@ class Studio:
     def __init__(self) -> None:
         bpy.ops.wm.read_factory_settings(use_empty=True)
         self.scene = scene = bpy.context.scene
-        render, cycles = scene.render, scene.cycles
+        render = scene.render
+        cycles = scene.cycles
         render.engine = "CYCLES"
-        render.threads_mode, render.threads = "FIXED", 1
+        render.threads_mode = "FIXED"
+        render.threads = 1
         render.use_compositing = render.use_sequencer = False
         render.use_border = render.use_crop_to_border = True
-        render.dither_intensity, render.resolution_percentage = 0, 100
-        render.image_settings.file_format, render.image_settings.color_mode = "BMP", "RGB"
+        render.dither_intensity = 0
+        render.resolution_percentage = 100
+        render.image_settings.file_format = "BMP"
+        render.image_settings.color_mode = "RGB"
         scene.view_settings.view_transform = "Standard"
         cycles.use_denoising = cycles.use_adaptive_sampling = cycles.use_auto_tile = False
-        cycles.max_bounces, cycles.light_sampling_threshold, cycles.pixel_filter_type = 0, 0, "BOX"
+        cycles.max_bounces = 0
+        cycles.light_sampling_threshold = 0
+        cycles.pixel_filter_type = "BOX"
 
         scene.camera = self._add(bpy.data.cameras.new("camera"))
-        scene.camera.data.clip_start, scene.camera.data.clip_end = 0.01, 1e4
+        scene.camera.data.clip_start = 0.01
+        scene.camera.data.clip_end = 1e4
         scene.world = bpy.data.worlds.new("sky")
-        scene.world.use_nodes, scene.world.cycles.sampling_method = True, "NONE"
+        scene.world.use_nodes = True
+        scene.world.cycles.sampling_method = "NONE"
         self.sky = scene.world.node_tree.nodes["Background"]
         _seen_by_camera_alone(scene.world.node_tree, self.sky)
         self._make_material()
@@ -85,10 +93,8 @@ class Studio:
         return changed
 
     def _shape(self, mesh: Any, body: dict[str, Any]) -> None:
-        vertices, corners = (
-            array("f", base64.b64decode(body["vertices"])),
-            array("i", base64.b64decode(body["faces"])),
-        )
+        vertices = array("f", base64.b64decode(body["vertices"]))
+        corners = array("i", base64.b64decode(body["faces"]))
         count = len(corners) // 3
         mesh.clear_geometry()
         mesh.vertices.add(len(vertices) // 3)
@@ -115,7 +121,8 @@ class Studio:
         self.last = {}
 
     def draw(self, frame: dict[str, Any], path: Path) -> None:
-        scene, render = self.scene, self.scene.render
+        scene = self.scene
+        render = self.scene.render
         if (len(frame["bodies"]), len(frame["lights"])) != (len(self.bodies), len(self.lights)):
             self._cast(len(frame["bodies"]), len(frame["lights"]))
         for made, body in zip(self.bodies, frame["bodies"], strict=True):
@@ -129,10 +136,12 @@ class Studio:
         if self._changed("sky", frame["sky"]):
             self.sky.inputs["Color"].default_value = (*frame["sky"], 1)
             self.tint.inputs[1].default_value = frame["sky"]
-        scene.camera.matrix_world, scene.camera.data.angle = frame["camera"], frame["fov"]
+        scene.camera.matrix_world = frame["camera"]
+        scene.camera.data.angle = frame["fov"]
         render.resolution_x = render.resolution_y = frame["size"]
         render.border_min_x, render.border_min_y, render.border_max_x, render.border_max_y = frame["border"]
-        scene.cycles.samples, render.filepath = frame["samples"], str(path)
+        scene.cycles.samples = frame["samples"]
+        render.filepath = str(path)
         bpy.ops.render.render(write_still=True)
 
 

@@ -85,7 +85,8 @@ class Stage:
         buffers["faces"] = mesh.faces.astype(np.uint32).ravel()
         buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
         buffers.update()
-        self.parts[f"body{n}"], self.loaded = shape, None
+        self.parts[f"body{n}"] = shape
+        self.loaded = None
 
     def draw(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
         """(bottom - top, right - left, 3) radiance."""
@@ -106,10 +107,13 @@ def _tiles(size: int) -> np.ndarray:
 
 
 def render(scene: Scene, size: int) -> np.ndarray:
-    stage, tiles, count = Stage(scene, size), _tiles(size), len(scene.bodies)
+    stage = Stage(scene, size)
+    tiles = _tiles(size)
+    count = len(scene.bodies)
     frames = np.empty((len(scene.positions), size, size, 3), np.uint8)
     sky = np.full((size, size, 3), scene.ambient, np.float32)
-    poses, vertices = [b""] * count, [np.empty(0)] * count
+    poses = [b""] * count
+    vertices = [np.empty(0)] * count
     seen, shaded = np.empty((2, count, 8))
     drawn: dict[tuple[object, ...], np.ndarray] = {}
     lowest = np.inf
@@ -131,7 +135,8 @@ def render(scene: Scene, size: int) -> np.ndarray:
                 shaded[n] = outline(
                     size * project(scene.camera, with_shadows(vertices[n], scene.lights, lowest))
                 )
-        shown, involved = overlap(tiles, seen), overlap(tiles, shaded)
+        shown = overlap(tiles, seen)
+        involved = overlap(tiles, shaded)
         radiance = sky.copy()
         for tile in np.flatnonzero(shown.any(1)):
             key = (tile, *((n, poses[n]) for n in np.flatnonzero(involved[tile])))

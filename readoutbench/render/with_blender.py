@@ -117,7 +117,8 @@ def _radiance(worker: Worker, scene: Scene, moment: int, size: int) -> np.ndarra
     vertices = [placed(scene, moment, n) for n in range(len(scene.bodies))]
     whole = outline(size * np.array([[(0, 0), (0, 1), (1, 0), (1, 1)]]))
     seen = np.reshape([outline(size * project(scene.camera, points)) for points in vertices], (-1, 8))
-    if not (shown := overlap(whole, seen)[0]).any():
+    shown = overlap(whole, seen)[0]
+    if not shown.any():
         return radiance
     left, top, right, bottom = rectangle(seen[shown], whole[0])
     bodies = [

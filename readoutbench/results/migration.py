@@ -34,7 +34,8 @@ def _run(command: str) -> dict[str, Any]:
 
 
 def upgrade(record: dict[str, Any]) -> dict[str, Any]:
-    readout, metrics = record.get("readout", {}), record.get("metrics", {})
+    readout = record.get("readout", {})
+    metrics = record.get("metrics", {})
     builtin = record.get("task") in ("contact", "contact-prediction", "sameness")
     return record | {
         "format": 2,

@@ -25,7 +25,8 @@ def attempt(job: Job, out: str | Path | None, may_exit: bool = False) -> list[Re
     except (Exception, SystemExit) as error:
         if may_exit and isinstance(error, SystemExit):
             raise
-        if (message := errors.explain(error)) is None:
+        message = errors.explain(error)
+        if message is None:
             traceback.print_exc()
         return message or f"{type(error).__name__}: {error}".splitlines()[0]
 

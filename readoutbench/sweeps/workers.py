@@ -136,7 +136,8 @@ def on_slurm(jobs: Mapping[int, Job], out: str | Path | None, parameters: Mappin
         started = time.monotonic()
         while running:
             time.sleep(min(LONGEST_POLL_SECONDS, POLL_SECONDS + (time.monotonic() - started) / 20))
-            queued, now = _queued(), time.monotonic()
+            queued = _queued()
+            now = time.monotonic()
             for number, handle in list(running.items()):
                 if queued is None or handle.job_id in queued:
                     gone[number] = now

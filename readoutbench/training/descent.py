@@ -23,7 +23,8 @@ def descend(
         for optimiser in optimisers:
             optimiser.zero_grad()
         with torch.enable_grad():
-            (value := loss(step)).backward()
+            value = loss(step)
+            value.backward()
         if clip:
             torch.nn.utils.clip_grad_norm_([one for group in groups for one in group["params"]], clip)
         for optimiser in optimisers:

@@ -17,7 +17,9 @@ from readoutbench.protocols import COORDINATES, Batch, Tokens
 SIDE = 64  # pixels, for every model that learns here
 LONGEST_SECONDS = 2.25  # of each video, as in Physion's protocol
 # A fine map is kept at a few moments only, unless the user asks for a grid.
-MAP_SECONDS, MOST_MAPS, COARSE_GRID = 0.15, 4, 4
+MAP_SECONDS = 0.15
+MOST_MAPS = 4
+COARSE_GRID = 4
 
 Example = TypeVar("Example")
 
@@ -74,7 +76,8 @@ def imagined_times(times: Sequence[float], rollout: float, step: float) -> list[
 
 def map_moments(batch: Batch) -> list[int]:
     """The moments of a clip whose maps become tokens: evenly spread, and always with the last."""
-    count = len(times := batch.times)
+    times = batch.times
+    count = len(times)
     if batch.even and batch.grid > COARSE_GRID:
         count = min(count, MOST_MAPS, 1 + math.ceil((times[-1] - times[0]) / MAP_SECONDS - 1e-3))
     return np.linspace(len(times) - 1, 0, count)[::-1].round().astype(int).tolist()

@@ -75,7 +75,9 @@ class Learned(ABC):
     ) -> None:
         Settings(weights=weights, untrained=untrained, seed=seed, preset=preset)  # refuses bad values
         self.weights = None if weights is None else str(weights)
-        self.untrained, self.seed, self.preset = untrained, seed, preset
+        self.untrained = untrained
+        self.seed = seed
+        self.preset = preset
         self._file: Path | None = None
         self._design: dict[str, Any] | None = None
         self._network: torch.nn.Module | None = None
@@ -151,7 +153,8 @@ class Learned(ABC):
             return ready
         data = _without_labels(dataset.for_training())
         if not self.weights:
-            ready._design, ready._file = self.plan(data), None
+            ready._design = self.plan(data)
+            ready._file = None
             if not self.untrained:
                 ready._file = ready._cached_weights(data, settings)
         if report is not None:
@@ -168,7 +171,8 @@ class Learned(ABC):
             return {"weights": f"untrained: random, from seed {self.seed}" if self.untrained else "none yet"}
         record = {"weights_sha256": cache.file_digest(self.file), "design": self.design}
         given = self.weights if HUB_REFERENCE.fullmatch(self.weights or "") else Path(self.weights or "").name
-        if (header := self.header) is None:
+        header = self.header
+        if header is None:
             return {"weights": f"{given}, a checkpoint from elsewhere", **record}
         how = {key: header.training.get(key) for key in ("data", "size", "preset", "seed")}
         origin = "trained by readoutbench on {data} ({size} size, {preset} preset, seed {seed})".format(**how)
@@ -195,7 +199,8 @@ class Learned(ABC):
                     f"{self.name} has no weights; call its trained(dataset, settings), give --weights from "
                     f"`readoutbench train {self.name}`, or ask for random ones with --untrained."
                 )
-            design, tensors = self.design, read_tensors(self.file) if self.file else {}
+            design = self.design
+            tensors = read_tensors(self.file) if self.file else {}
             if self.file and self.header is None:
                 design, tensors = self._module("network").adopt(design, tensors)
             network = self._seeded_network(design)
@@ -237,7 +242,8 @@ class Learned(ABC):
 
         def write(draft: Path) -> None:
             say(f"Training {self.name} on {data.name} ({self.preset} preset); the weights are kept.")
-            training, learning = self._training(stem, settings), self._module("learning")
+            training = self._training(stem, settings)
+            learning = self._module("learning")
             network = self._seeded_network(self.design).to(training.device).eval()
             learning.learn(network, data, training)
             how = {

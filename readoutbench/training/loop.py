@@ -68,7 +68,8 @@ class Training:
             optimiser.load_state_dict(saved["optimiser"])
             losses = saved["losses"]
         network.train()
-        saved_at, steps = time.monotonic(), range(len(losses), stage.steps)
+        saved_at = time.monotonic()
+        steps = range(len(losses), stage.steps)
 
         def drawn(step: int) -> torch.Tensor:
             return loss(np.random.default_rng([self.seed, step]))

@@ -5,7 +5,8 @@ from readoutbench.cache.code import code_digest
 
 
 def test_a_key_follows_imports_and_the_code_that_was_loaded(tmp_path, monkeypatch):
-    (package := tmp_path / "keyed").mkdir()
+    package = tmp_path / "keyed"
+    package.mkdir()
     sources = {"__init__": "", "top": "def f():\n    from keyed import part\n", "part": "A = 1", "other": ""}
     for name, text in sources.items():
         (package / f"{name}.py").write_text(text)

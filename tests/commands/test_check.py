@@ -68,9 +68,11 @@ def test_every_other_built_in_passes(kind, real_data, tmp_path, monkeypatch):
     copies = {"physion-v1": physion_files.write_v1_videos, "physion-v1.5": physion_files.write_v15_videos}
     for entry in metadata.entry_points(group=f"readoutbench.{kind}s"):
         # Two datasets may share a name, each for its own task.
-        name, task = entry.name, None
+        name = entry.name
+        task = None
         if kind == "dataset":
-            name, task = getattr(entry.load(), "name", name), entry.load().tasks[0]
+            name = getattr(entry.load(), "name", name)
+            task = entry.load().tasks[0]
         options = {"folder": str(copies[name](tmp_path / name))} if name in copies else {}
         monkeypatch.setenv("READOUTBENCH_DATA", str(tmp_path if options else real_data))
         assert "determinism" in check(name, task, data_option=options), name

@@ -13,7 +13,8 @@ from readoutbench.results import Estimate, Metric, Statistic
 from readoutbench_cli.compare import compare as command
 from tests.leaderboard.examples import contact, edited, sameness
 
-A, B = contact("a", 0.85, n=300), contact("b", 0.7, n=300, noise=1)
+A = contact("a", 0.85, n=300)
+B = contact("b", 0.7, n=300, noise=1)
 
 
 def right(result):
@@ -43,7 +44,8 @@ def test_the_disagreements_are_the_items_that_only_one_gets_right():
 
 def test_swapping_negates_and_the_order_of_items_changes_nothing():
     backwards = edited(A, **{name: column[::-1] for name, column in A.items.items()})
-    ours, theirs = compare(A, B), compare(B, backwards)
+    ours = compare(A, B)
+    theirs = compare(B, backwards)
     assert (-theirs.difference.high, theirs.p) == pytest.approx((ours.difference.low, ours.p))
     same = compare(A, backwards)
     assert (same.difference.value, same.p, same.disagreements) == (0, 1, [])
@@ -114,7 +116,8 @@ def test_refusals(other, metric, words):
 
 
 def test_the_command(tmp_path):
-    files, found = [str(result.save(tmp_path)) for result in (A, B)], compare(A, B)
+    files = [str(result.save(tmp_path)) for result in (A, B)]
+    found = compare(A, B)
     printed = json.loads(CliRunner().invoke(command, [*files, "--json"]).output)
     assert (printed["metric"], printed["p"]) == ("accuracy", found.p)
     assert printed["difference"] == found.difference.model_dump()

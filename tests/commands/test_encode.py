@@ -24,7 +24,8 @@ class Labelled(torch.utils.data.Dataset):
 
 def test_every_form_gives_the_features_of_the_same_pixels_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(encoding, "IMAGES_AT_ONCE", 2)
-    pictures, paths = list(map(Image.fromarray, IMAGES)), [tmp_path / f"{9 - n}.png" for n in range(5)]
+    pictures = list(map(Image.fromarray, IMAGES))
+    paths = [tmp_path / f"{9 - n}.png" for n in range(5)]
     for picture, path in zip(pictures, paths, strict=True):
         picture.save(path)
     expected = (IMAGES.transpose(0, 2, 1, 3).reshape(5, 4, -1) / 255).astype(np.float32)
@@ -47,7 +48,8 @@ def test_a_picture_in_memory_is_read_as_its_file(tmp_path, mode):
 
 
 def test_a_grid_keeps_cells_in_reading_order():
-    module, images = torch.nn.Conv2d(3, 5, 4, 4), IMAGES[:, :, :8]
+    module = torch.nn.Conv2d(3, 5, 4, 4)
+    images = IMAGES[:, :, :8]
     found = encode(from_torch(module, size=8, mean=0, std=1), images, grid=2)["output"]
     assert found == pytest.approx(module(TENSORS[..., :8] / 255).flatten(2).mT.detach().numpy(), abs=1e-5)
 

@@ -13,12 +13,15 @@ from readoutbench.registry import find_task
 
 def corners(image):
     """The mean colour of each cell in a 2 x 2 grid, as one vector."""
-    rows, columns = image.shape[0] // 2, image.shape[1] // 2
+    rows = image.shape[0] // 2
+    columns = image.shape[1] // 2
     return image.reshape(2, rows, 2, columns, 3).mean((1, 3)).ravel()
 
 
 class Corners:
-    needs, size, layers = "images", 64, ("block.1/a", "output")
+    needs = "images"
+    size = 64
+    layers = ("block.1/a", "output")
 
     def encode(self, batch):
         values = np.array([corners(image) for image in batch.inputs])
@@ -142,6 +145,7 @@ def test_prediction_exports_nothing_past_the_cut_off_and_ids_stay_text(tmp_path)
         folder = readoutbench.export_data(tmp_path / "lab", tmp_path / "export", task="contact-prediction")
     assert [row["id"] for row in read_items(folder)] == ["'=1+1.mp4", *names[1:]]
     brightest = [np.asarray(Image.open(path)).max() for path in folder.rglob("*.png")]
-    task, settings = find_task("contact-prediction"), Settings(data=tmp_path / "lab")
+    task = find_task("contact-prediction")
+    settings = Settings(data=tmp_path / "lab")
     assert len(brightest) == sum(len(item.frames) for item in task.items(task.load(settings), None, settings))
     assert max(brightest) < 100

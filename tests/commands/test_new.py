@@ -12,7 +12,8 @@ from readoutbench import UserError, new_plugin
     [("representation", "rep"), ("readout", "readout"), ("dataset", "data"), ("task", "task")],
 )
 def test_the_package_installs_passes_its_test_and_runs(tmp_path, monkeypatch, kind, option):
-    root, site = new_plugin("My-own", tmp_path, kind), tmp_path / "site"
+    root = new_plugin("My-own", tmp_path, kind)
+    site = tmp_path / "site"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, root], check=True

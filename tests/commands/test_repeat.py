@@ -36,7 +36,8 @@ def edited(result, **parts):
 
 
 def test_it_fits_again_and_agrees_although_a_package_has_changed(result, monkeypatch):
-    fits, fit = [], method.fit
+    fits = []
+    fit = method.fit
     monkeypatch.setattr(method, "fit", lambda *given: fits.append(1) or fit(*given))
     packages = result.provenance["packages"] | {"torch": "0.1"}
     older = result.model_copy(update={"provenance": result.provenance | {"packages": packages}})

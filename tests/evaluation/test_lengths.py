@@ -36,7 +36,8 @@ def test_a_perfect_detector_of_snippets_scores_one(design):
 @pytest.mark.parametrize("shared", [0, 0.7, 1])
 def test_noise_is_at_chance_in_every_scenario(design, shared):
     """`shared` of the noise's variance is the same for all of a video's snippets."""
-    video, found = statistics.codes(design.rows["stimulus"]), []
+    video = statistics.codes(design.rows["stimulus"])
+    found = []
     for seed in range(12):
         rng = np.random.default_rng(seed)
         noise = shared**0.5 * rng.normal(size=video.max() + 1)[video] + (1 - shared) ** 0.5 * rng.normal(

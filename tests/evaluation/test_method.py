@@ -40,7 +40,8 @@ def test_changing_test_labels_changes_no_choice(readout):
 
 
 def test_shuffled_training_labels_score_at_chance(monkeypatch):
-    examples, random = Design.examples, np.random.default_rng(0)
+    examples = Design.examples
+    random = np.random.default_rng(0)
 
     def shuffled(design):
         bags, labels, groups = examples(design)
@@ -95,7 +96,8 @@ def test_rare_positives_cannot_flatter_a_model_that_knows_nothing():
         label=np.arange(380) // 2 % 10 == 0, contact_frame=np.nan
     )
     found = evaluate(replace(dataset, table=table), "linear")
-    accuracy, counts = found.metrics["accuracy"], found.details["confusion"]
+    accuracy = found.metrics["accuracy"]
+    counts = found.details["confusion"]
     assert accuracy.low < found.baselines["chance"]["accuracy"].value == 0.5 < accuracy.high
     assert accuracy.value == pytest.approx((counts["yes_as_yes"] / 20 + counts["no_as_no"] / 180) / 2)
 

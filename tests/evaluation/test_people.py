@@ -14,7 +14,8 @@ from readoutbench.evaluation.answers import find_answers
 from readoutbench_benchmarks.contact import Detection, Prediction
 from readoutbench_benchmarks.contact.datasets.physion import responses
 
-DETECTION, PREDICTION = Detection(), Prediction()
+DETECTION = Detection()
+PREDICTION = Prediction()
 
 
 def experiment(seed=0, stimuli=40, people=5, missing=0.1):

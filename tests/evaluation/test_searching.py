@@ -15,7 +15,9 @@ from tests.sliding import sliding
 
 
 class Parity(YesNoTask):
-    name, criterion, ladder = "parity", 0.8, ("linear",)
+    name = "parity"
+    criterion = 0.8
+    ladder = ("linear",)
 
     def ideal(self, stimuli):
         return stimuli[["label"]]
@@ -51,9 +53,11 @@ def test_people_set_the_criterion_only_through_validation_stimuli(tmp_path):
 
 
 def test_a_run_uses_the_shipped_record_and_a_search_is_repeated(tmp_path, monkeypatch):
-    dataset, task = sliding(), Parity()
+    dataset = sliding()
+    task = Parity()
     record = task.search(dataset, Settings()).model_copy(update={"chosen": {"readout": "other"}})
-    (path := tmp_path / "record.json").write_text(record.model_dump_json())
+    path = tmp_path / "record.json"
+    path.write_text(record.model_dump_json())
     monkeypatch.setattr(searching, "record_path", lambda task, dataset: path)
     assert searching.shipped_search(task, replace(dataset, search=pytest.fail), Settings()) == record
     repeated = task.search(dataset, Settings())
@@ -71,7 +75,8 @@ def test_a_run_uses_the_shipped_record_and_a_search_is_repeated(tmp_path, monkey
     ],
 )
 def test_each_generated_dataset_ships_a_search_that_was_solved(name, data):
-    task, settings = find_task(name), Settings(data=data, size="tiny")
+    task = find_task(name)
+    settings = Settings(data=data, size="tiny")
     found = searching.shipped_search(
         task.given, replace(find_dataset(task, settings), search=pytest.fail), settings
     )
@@ -81,7 +86,8 @@ def test_each_generated_dataset_ships_a_search_that_was_solved(name, data):
 
 
 def test_the_search_sees_an_opening_as_the_point_cloud_does(tmp_path):
-    task, settings = find_task("contact-prediction"), Settings(size="tiny")
+    task = find_task("contact-prediction")
+    settings = Settings(size="tiny")
     dataset = find_dataset(task, settings)
     frames = {
         name: {item.frames for item in task.items(dataset, find_rep(name), settings)}

@@ -78,7 +78,8 @@ class Host(SimpleHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    if not (npm := shutil.which("npm")):
+    npm = shutil.which("npm")
+    if not npm:
         pytest.skip("npm is not on PATH")
     folder = tmp_path_factory.mktemp("npm")
     quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
@@ -104,7 +105,8 @@ def host(tmp_path, installed, monkeypatch):
 @pytest.fixture
 def take_part(browser, tmp_path):  # noqa: F811
     """Runs a participant, who downloads their file into `answers`. Gives what they saw, and the end."""
-    (answers := tmp_path / "answers").mkdir()
+    answers = tmp_path / "answers"
+    answers.mkdir()
     browser.execute_cdp_cmd(
         "Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(answers)}
     )
@@ -116,7 +118,8 @@ def take_part(browser, tmp_path):  # noqa: F811
         wait.until(lambda page: page.find_elements(By.TAG_NAME, "button"))
         coded = {stimulus_code(name): ("Yes" if yes else "No", ms) for name, (yes, ms) in plan.items()}
         seen = browser.execute_async_script(PARTICIPANT, coded, attentive)
-        (link := browser.find_element(By.ID, "download")).click()
+        link = browser.find_element(By.ID, "download")
+        link.click()
         wait.until(lambda _: (answers / link.get_attribute("download")).exists())
         return seen, browser.find_element(By.TAG_NAME, "body").text
 

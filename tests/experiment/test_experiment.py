@@ -39,7 +39,8 @@ def test_every_trial_is_in_one_list_and_each_list_has_its_share_of_every_kind(ki
 def test_the_links_give_each_sampled_stimulus_its_answers_and_only_openings_are_written(tmp_path):
     dataset = sliding(12, 4, 16)
     page = write_experiment("contact-prediction", tmp_path, answers=3, trials=4, stimuli=8, data=dataset)
-    design, table = design_of(page), dataset.table.set_index(dataset.table["id"].map(stimulus_code))
+    design = design_of(page)
+    table = dataset.table.set_index(dataset.table["id"].map(stimulus_code))
     shown = pd.Series(
         [file for n in pd.read_csv(tmp_path / "links.csv")["list"] for file in design["lists"][n - 1]]
     )
@@ -67,7 +68,8 @@ def test_the_folder_is_the_same_whatever_the_test_labels_are(tmp_path):
 
 
 def test_the_command_keeps_users_text_as_text_and_never_replaces_a_page(tmp_path):
-    write_lab(lab := tmp_path / "=<b>lab")
+    lab = tmp_path / "=<b>lab"
+    write_lab(lab)
     words = ["--task", "sameness", "--data", lab, "--out", tmp_path / "study", "--datapipe", "</script><b>"]
     done = CliRunner().invoke(experiment, list(map(str, words)), catch_exceptions=False)
     assert "25 people are needed" in done.stderr and "no practice" in done.stderr

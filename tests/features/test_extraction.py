@@ -24,7 +24,8 @@ def test_only_what_shapes_features_misses_the_cache():
     extract(Strips(), items)
 
     def runs(items=items, version=1, **how):
-        extract(rep := Strips(version), items, **how)
+        rep = Strips(version)
+        extract(rep, items, **how)
         return bool(rep.seen)
 
     assert not runs() and not runs(items[::-1]) and not runs(seed=3) and not runs(pca=False)
@@ -49,7 +50,8 @@ def test_an_interrupted_run_resumes_to_the_same_features(monkeypatch):
     items = images(50)
     with pytest.raises(KeyboardInterrupt):
         extract(Strips(fail_after=40), items)
-    resumed = extract(rep := Strips(), items)["strips"]
+    rep = Strips()
+    resumed = extract(rep, items)["strips"]
     assert sum(rep.seen) == 50 - 32
     whole = extract(Strips(version=2), items)["strips"]
     np.testing.assert_array_equal(resumed.read(whole.ids), whole.read(whole.ids))
@@ -66,7 +68,9 @@ def test_raw_features_never_reach_the_disk_and_a_resumed_run_aligns_alike(monkey
     with pytest.raises(KeyboardInterrupt):
         aligned(Strips(fail_after=56))
     assert {FeatureFile(path).width for path in empty_cache.rglob("*.h5")} == {5}
-    resumed, whole = aligned(rep := Strips()), aligned(Strips(version=2))
+    rep = Strips()
+    resumed = aligned(rep)
+    whole = aligned(Strips(version=2))
     assert sum(rep.seen) == 70 - 48
     np.testing.assert_array_equal(resumed.read(whole.ids), whole.read(whole.ids))
 
@@ -80,7 +84,9 @@ def test_a_job_whose_shards_another_has_finished_and_cleared_goes_on(monkeypatch
 def test_reading_and_saving_go_on_while_the_model_works(monkeypatch):
     """The model waits, as for a GPU, until the next batch is read and the shard before last is saved."""
     monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 8)
-    read, saved, add = threading.Semaphore(0), threading.Semaphore(1), shards.LayerWriter.add
+    read = threading.Semaphore(0)
+    saved = threading.Semaphore(1)
+    add = shards.LayerWriter.add
     monkeypatch.setattr(shards.LayerWriter, "add", lambda *given: [add(*given), saved.release()])
 
     class Waiting(Strips):
@@ -93,13 +99,15 @@ def test_reading_and_saving_go_on_while_the_model_works(monkeypatch):
             assert all(read.acquire(timeout=20) for _ in range(wanted)) and saved.acquire(timeout=20)
             return super().encode(batch)
 
-    extract(rep := Waiting(), images(40))
+    rep = Waiting()
+    extract(rep, images(40))
     assert rep.seen == [8] * 5
 
 
 def test_a_damaged_file_is_made_again():
     file = extract(Strips(), images(5))["strips"]
-    before, content = file.read(file.ids), bytearray(file.path.read_bytes())
+    before = file.read(file.ids)
+    content = bytearray(file.path.read_bytes())
     content[content.index(before.tobytes()[:64]) + 2] ^= 0x40
     file.path.write_bytes(content)
     np.testing.assert_array_equal(extract(Strips(), images(5))["strips"].read(file.ids), before)
@@ -135,7 +143,8 @@ class Lazy:
 
 
 def test_a_live_object_that_changes_by_running_is_cached_until_a_weight_changes():
-    rep, items = Lazy(), images(3)
+    rep = Lazy()
+    items = images(3)
     first, again = (extract(rep, items, ["output"])["output"] for _ in range(2))
     assert rep.calls == 1 and first.path == again.path
     rep.weights[0] = 2

@@ -44,7 +44,8 @@ def test_only_training_items_shape_it(over, tokens):
         items = [*train, replace(images(1, 50)[0], source=test_source)]
         return extract_items(Strips(), items, ["strips"], 4, Settings(), Alignment(12, over, 4))["strips"]
 
-    one, other = aligned(Noise(70)), aligned(Noise(71))
+    one = aligned(Noise(70))
+    other = aligned(Noise(71))
     assert (one.tokens, one.width, one.aligned) == (tokens, 12, True)
     np.testing.assert_array_equal(one.read(one.ids[:20]), other.read(one.ids[:20]))
     assert not np.allclose(one.read(["00050"]), other.read(["00050"]))

@@ -62,7 +62,8 @@ def test_nothing_is_written_outside(tmp_path, name, member):
 @pytest.mark.parametrize("kind", [tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE])
 def test_links_in_tar_are_refused(tmp_path, kind):
     member = tarfile.TarInfo("link")
-    member.type, member.linkname = kind, ".."
+    member.type = kind
+    member.linkname = ".."
     with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
         archive.addfile(member)
     assert_refused(tmp_path / "a.tar.gz", "holds a link")
@@ -95,7 +96,8 @@ def test_expansion_is_limited(tmp_path, monkeypatch, name, files):
 @pytest.mark.parametrize(("kind", "cause"), [(tarfile.REGTYPE, "expands past"), (tarfile.XHDTYPE, "header")])
 def test_a_huge_member_is_refused_from_its_header(tmp_path, kind, cause):
     member = tarfile.TarInfo("huge")
-    member.type, member.size = kind, 8 * 10**9
+    member.type = kind
+    member.size = 8 * 10**9
     (tmp_path / "a.tar.gz").write_bytes(gzip.compress(member.tobuf()))
     assert_refused(tmp_path / "a.tar.gz", cause)
 

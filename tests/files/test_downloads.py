@@ -22,7 +22,8 @@ class Handler(BaseHTTPRequestHandler):
         resumes = server.ranges and "Range" in self.headers and self.headers.get("If-Range", tag) == tag
         start = int(self.headers["Range"][6:-1]) if resumes else 0
         server.starts.append(start)
-        body, total = server.content[start:], len(server.content)
+        body = server.content[start:]
+        total = len(server.content)
         self.send_response(404 if self.path != "/file" else 416 if not body else 206 if start else 200)
         if start:
             self.send_header("Content-Range", f"bytes {f'{start}-{total - 1}' if body else '*'}/{total}")
@@ -117,7 +118,8 @@ def test_faults_say_what_to_do(server, path):
     (path.parent / "plain").touch()
     with pytest.raises(UserError, match=r"Cannot write .*READOUTBENCH_DATA"):
         download(server.url, path.parent / "plain" / "file.zip")
-    server.declared, server.cuts = 10**18, [0]
+    server.declared = 10**18
+    server.cuts = [0]
     with pytest.raises(UserError, match="GB free"):
         download(server.url, path)
     server.shutdown()

@@ -45,7 +45,8 @@ def encode(path, frames, codec="libx264", options=(), stamps=None, change=None, 
         if sound:
             track = container.add_stream("aac", 8000, layout="mono")
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound), np.float32), "fltp", "mono")
-            silence.sample_rate, silence.pts = 8000, 0
+            silence.sample_rate = 8000
+            silence.pts = 0
             container.mux(track.encode(silence) + track.encode())
         for n, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
@@ -115,7 +116,8 @@ def test_sound_may_outlast_the_picture(tmp_path, name):
 @pytest.mark.parametrize("turned", [False, True])
 def test_each_display_matrix_is_applied_as_the_mp4_standard_defines_it(tmp_path, signs, turned):
     path = encode(tmp_path / "phone.mp4", MOVING[:2])
-    stored, content = full_decode(path), bytearray(path.read_bytes())
+    stored = full_decode(path)
+    content = bytearray(path.read_bytes())
     (a, b), (c, d) = matrix = np.roll(np.diag(signs), turned, axis=1)
     start = content.index(b"tkhd") + 44
     content[start : start + 20] = (2**16 * np.array([a, b, 0, c, d])).astype(">i4").tobytes()
@@ -135,7 +137,9 @@ def test_bt709_colours(tmp_path):
     ) / 255
     with av.open(str(tmp_path / "hd.mp4"), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "0", "colorspace": "bt709"})
-        stream.width, stream.height, stream.pix_fmt = 64, 64, "yuv444p"
+        stream.width = 64
+        stream.height = 64
+        stream.pix_fmt = "yuv444p"
         pixels = np.rint(planes).astype(np.uint8)[:, None, None] * np.ones((64, 64), np.uint8)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "yuv444p")) + stream.encode())
     assert np.abs(VideoSource(tmp_path / "hd.mp4").frames([0]) - colour).max() <= 2
@@ -151,7 +155,8 @@ def test_wide_pixels_are_made_square(tmp_path):
 @pytest.mark.parametrize("shape", [(1, 33, 47), (5, 32, 48)])
 def test_written_video_keeps_its_size_rate_and_colours(tmp_path, monkeypatch, shape):
     monkeypatch.chdir(tmp_path)
-    frames, name = np.full((*shape, 3), (200, 90, 20), np.uint8), "take:1 é 22.5%d.mp4"
+    frames = np.full((*shape, 3), (200, 90, 20), np.uint8)
+    name = "take:1 é 22.5%d.mp4"
     write_video(name, frames, 100)
     assert probe(name) == VideoInfo(shape[0], 100, *shape[1:])
     assert np.abs(VideoSource(name).frames(range(shape[0])).astype(int) - frames).max() <= 4

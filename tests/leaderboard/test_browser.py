@@ -29,7 +29,8 @@ FLAGS = [
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    chromium = shutil.which("chromium")
+    driver = shutil.which("chromedriver")
     if not (chromium and driver):
         pytest.skip("chromium and chromedriver are not on PATH")
     options = webdriver.ChromeOptions()
@@ -118,7 +119,9 @@ def task(page):
 
 def expected(a, b, metric=None):
     found = compare(RESULTS[a], RESULTS[b], metric)
-    value, low, high = found.difference.value, found.difference.low, found.difference.high
+    value = found.difference.value
+    low = found.difference.low
+    high = found.difference.high
     return f"{value:+.3f} [{low:+.3f}, {high:+.3f}], {found.summary.rpartition(', ')[2]}"
 
 
@@ -153,7 +156,8 @@ def test_every_link_lands_on_its_rows_score_and_command(page, index):
     for address, claims in links.items():
         page.get(address)
         [title], [command] = shown(page, "h1"), shown(page, "#command")
-        result, scores = commands.pop(command), [shown(page, "tbody td b")[0]]
+        result = commands.pop(command)
+        scores = [shown(page, "tbody td b")[0]]
         assert scores == [f"{result.metrics[result.headline].value:.3f}"] and title.startswith(result.rep)
         scores += [f"{result.metrics['human_r'].value:.3f}"] if "human_r" in result.metrics else []
         assert all(

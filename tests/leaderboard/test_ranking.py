@@ -38,7 +38,8 @@ def answering(rng, groups, size, skills, seeds=1, seed_spread=0.0):
 
 
 def timing(rng, groups, signals):
-    group, angle = np.repeat(np.arange(groups), 4), np.tile(np.arange(4), groups)
+    group = np.repeat(np.arange(groups), 4)
+    angle = np.tile(np.arange(4), groups)
 
     def noise():
         return rng.normal(0, 0.7, groups)[group] + rng.normal(size=len(group))

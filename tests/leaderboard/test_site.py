@@ -165,7 +165,8 @@ def test_variants_of_a_model_are_rows_of_their_own(board, change, name):
 
 
 def test_two_runs_of_one_seed_that_disagree_are_both_shown(board):
-    first, second = contact(right=0.6), contact(right=0.9)
+    first = contact(right=0.6)
+    second = contact(right=0.9)
     [table] = board(first, second)
     assert set(ranks(table)) == {"model (run 1)", "model (run 2)"}
     assert board(second, first) == [table]

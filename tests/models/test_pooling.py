@@ -10,7 +10,8 @@ from readoutbench.models.pooling import grid_tokens
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 6), st.sampled_from([np.asarray, torch.tensor]))
 def test_a_cell_is_the_mean_of_its_area(high, wide, grid, kind):
     maps = np.random.default_rng(0).normal(size=(2, 3, high, wide))
-    rows, columns = min(grid, high), min(grid, wide)
+    rows = min(grid, high)
+    columns = min(grid, wide)
     fine = maps.repeat(rows, 2).repeat(columns, 3).reshape(2, 3, rows, high, columns, wide)
     expected = fine.mean((3, 5)).reshape(2, 3, -1).swapaxes(1, 2)
     assert grid_tokens(kind(maps), grid).values == pytest.approx(expected, abs=1e-5)

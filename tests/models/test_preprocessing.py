@@ -11,10 +11,12 @@ from tests.tiny_inputs import pictures
 
 def test_matches_torchvision_on_the_padded_frame():
     (image,) = pictures(1, 24, 40)
-    mean, std = (0.1, 0.5, 0.9), (0.2, 0.3, 0.4)
+    mean = (0.1, 0.5, 0.9)
+    std = (0.2, 0.3, 0.4)
     steps = transforms.Pad((0, 8)), transforms.Resize(16, transforms.InterpolationMode.BICUBIC)
     theirs = transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(mean, std)])
-    ours, expected = Preprocessing(16, mean, std, "bicubic"), theirs(Image.fromarray(image)).numpy()
+    ours = Preprocessing(16, mean, std, "bicubic")
+    expected = theirs(Image.fromarray(image)).numpy()
     np.testing.assert_allclose(ours(image), expected, atol=1e-6)
     np.testing.assert_allclose(ours(image[None]), expected[None], atol=1e-6)
     np.testing.assert_allclose(ours.normalise(torch.tensor(ours.resize(image))), expected, atol=1e-6)

@@ -35,8 +35,10 @@ class Steps(nn.Module):
         super().__init__()
         self.steps = steps
         with seeded(0):
-            self.conv, self.grouped = nn.Conv2d(3, 6, 3, 2, 1), nn.Conv2d(6, 6, 3, 1, 2, 2, 3, bias=False)
-            self.norm, self.linear = nn.BatchNorm2d(6), nn.Linear(16, 16)
+            self.conv = nn.Conv2d(3, 6, 3, 2, 1)
+            self.grouped = nn.Conv2d(6, 6, 3, 1, 2, 2, 3, bias=False)
+            self.norm = nn.BatchNorm2d(6)
+            self.linear = nn.Linear(16, 16)
             self.gain = nn.Parameter(torch.randn(16))
             for values in (*self.norm.parameters(), self.norm.running_mean, self.norm.running_var):
                 nn.init.uniform_(values, 0.5, 2)
@@ -100,7 +102,9 @@ def test_half_precision_is_the_one_that_is_named(name, precision, least, most):
 
 
 def test_the_module_is_left_as_it_was_and_the_batch_does_not_matter(net):
-    state, random, threads = copy.deepcopy(net.state_dict()), torch.get_rng_state(), torch.get_num_threads()
+    state = copy.deepcopy(net.state_dict())
+    random = torch.get_rng_state()
+    threads = torch.get_num_threads()
     rep = wrap(net)
     together = encode(rep, IMAGES).values
     assert distance(encode(rep, IMAGES[3:4]).values, together[3:4]) < 1e-6
@@ -133,7 +137,8 @@ def test_many_layers_cost_one_pass_which_stops_after_the_deepest(net):
 
 def test_a_changed_weight_changes_the_key_and_the_features(net):
     rep = wrap(net)
-    key, before = rep.fingerprint(), encode(rep, IMAGES).values
+    key = rep.fingerprint()
+    before = encode(rep, IMAGES).values
     assert key == rep.fingerprint() == wrap(net.eval()).fingerprint()
     assert key == pickle.loads(pickle.dumps(rep)).fingerprint()
     assert key != from_torch(net, size=16).fingerprint()
@@ -162,7 +167,8 @@ def test_data_parallel_runs_wherever_its_copy_lies(net):
     "error", [torch.OutOfMemoryError("CUDA out of memory"), RuntimeError("MPS backend out of memory")]
 )
 def test_a_batch_is_halved_until_it_fits(error):
-    calls, room = [], [99]
+    calls = []
+    room = [99]
 
     def steps(module, pixels):
         calls.append(len(pixels.numpy()))
@@ -170,7 +176,8 @@ def test_a_batch_is_halved_until_it_fits(error):
             raise error
         return module.conv(pixels)
 
-    rep, images = wrap(Steps(steps)), pictures(12, 16, 16)
+    rep = wrap(Steps(steps))
+    images = pictures(12, 16, 16)
     assert rep.ran_as() is None
     whole = encode(rep, images).values
     calls.clear()
@@ -186,8 +193,10 @@ def test_a_batch_is_halved_until_it_fits(error):
 
 @pytest.mark.parametrize("outer", [lambda module: module, nn.DataParallel])
 def test_a_checkpoint_goes_into_a_copy(net, tmp_path, outer):
-    tuned, rep = copy.deepcopy(net).eval(), wrap(outer(net))
-    key, before = rep.fingerprint(), encode(rep, IMAGES).values
+    tuned = copy.deepcopy(net).eval()
+    rep = wrap(outer(net))
+    key = rep.fingerprint()
+    before = encode(rep, IMAGES).values
     tuned[6].bias.data += 1
     torch.save({"model": tuned.state_dict()}, tmp_path / "best")
     loaded = rep.with_weights(str(tmp_path / "best"))

@@ -83,7 +83,8 @@ def test_wrong_pairings_are_refused_before_the_model_runs(job, capsys, changes, 
 
 
 def test_a_feature_file_keeps_its_precision_and_is_refused_for_other_frames_or_splits(job):
-    rep, rest = job.pop("rep"), {"task": "contact", "data": job["data"]}
+    rep = job.pop("rep")
+    rest = {"task": "contact", "data": job["data"]}
     readoutbench.extract(rep, "half.h5", precision="bf16", **rest)
     assert readoutbench.run("half.h5", **job)[0].provenance["precision"] == "bf16"
     readoutbench.extract(rep, "short.h5", "lab", data_option={"snippet_seconds": "0.05"})

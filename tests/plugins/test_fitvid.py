@@ -41,7 +41,8 @@ def test_the_predictor_is_recurrent_and_a_rollout_only_adds_tokens():
 
 
 def test_the_encoders_maps_are_stages_whose_cells_know_their_place():
-    rep, clips = FitVid(untrained=True), np.zeros((2, 4, 64, 64, 3), np.uint8)
+    rep = FitVid(untrained=True)
+    clips = np.zeros((2, 4, 64, 64, 3), np.uint8)
     assert rep.layers == ("stage2", "stage3", "encoder", "predictor")
     clips[1, -1, 8:12, 40:44] = 255
     tokens = rep.encode(Batch(clips, ("stage2",), (*TIMES, 0.15), 16, rollout=0.1, even=True))["stage2"]

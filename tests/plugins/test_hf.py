@@ -50,7 +50,8 @@ def normalised(frames):
     "name", ["microsoft/resnet-50", "google/vit-base-patch16-224", "facebook/dinov2-small"]
 )
 def test_real_weights_give_transformers_own_features(name):
-    images, rep = pictures(1, 120, 160), HuggingFaceModel(name, transform="library")
+    images = pictures(1, 120, 160)
+    rep = HuggingFaceModel(name, transform="library")
     ours = encode(rep, images, grid=16).values
     inputs = tf.AutoImageProcessor.from_pretrained(name)(Image.fromarray(images[0]), return_tensors="pt")
     theirs = tf.AutoModel.from_pretrained(name)(**inputs).last_hidden_state
@@ -72,7 +73,8 @@ def test_real_weights_give_transformers_own_features(name):
 )
 def test_patches_are_told_from_class_and_register_tokens(tmp_path, kind, config, prefix):
     model = save(tmp_path, getattr(tf, f"{kind}Model"), getattr(tf, f"{kind}Config")(**PATCHES, **config))
-    rep, theirs = HuggingFaceModel(str(tmp_path)), model(normalised(IMAGES)).last_hidden_state
+    rep = HuggingFaceModel(str(tmp_path))
+    theirs = model(normalised(IMAGES)).last_hidden_state
     assert distance(encode(rep, IMAGES, grid=4).values, theirs[:, prefix:]) < 1e-4
     assert ("output.cls" in rep.all_layers) == (prefix > 0)
     if prefix:
@@ -109,7 +111,8 @@ def test_videomae_repeats_a_short_clip(tmp_path):
 def test_vivit_has_its_own_scale_and_a_class_token(tmp_path):
     processor = tf.VivitImageProcessor(**CROPPED)
     config = tf.VivitConfig(image_size=32, tubelet_size=[2, 8, 8], num_frames=4, **TINY)
-    model, clips = save(tmp_path, tf.VivitModel, config, processor), pictures(1, 4, 32, 32)
+    model = save(tmp_path, tf.VivitModel, config, processor)
+    clips = pictures(1, 4, 32, 32)
     ours = encode(HuggingFaceModel(str(tmp_path)), clips, grid=4, times=(0, 1, 2, 3))
     theirs = model(**processor(list(clips[0]), return_tensors="pt")).last_hidden_state
     assert distance(ours.values, theirs[:, 1:]) < 1e-4

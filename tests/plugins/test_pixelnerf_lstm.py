@@ -21,7 +21,8 @@ CLIP = Glide(0).frames([0, 15])
 
 
 def test_a_ray_meets_the_features_of_the_pixels_that_see_it():
-    source, target = Camera((0.5, -3, 2), (0, 0, 0.2), fov=50), Camera((2, -2, 1.5), (0, 0, 0.2), fov=40)
+    source = Camera((0.5, -3, 2), (0, 0, 0.2), fov=50)
+    target = Camera((2, -2, 1.5), (0, 0, 0.2), fov=40)
     ((origin, direction),) = rays(source, target, np.array([20 * 64 + 41]))
     point = origin + 0.9 * direction
     unit = np.linalg.norm(np.subtract(source.target, source.position))
@@ -35,7 +36,8 @@ def test_a_ray_meets_the_features_of_the_pixels_that_see_it():
 
 def test_sampling_is_torchs_with_border_padding():
     generator = torch.Generator().manual_seed(0)
-    maps, where = torch.randn(2, 3, 5, 5, generator=generator), torch.randn(2, 4, 6, 2, generator=generator)
+    maps = torch.randn(2, 3, 5, 5, generator=generator)
+    where = torch.randn(2, 4, 6, 2, generator=generator)
     points = torch.cat([where * torch.tensor([1, -1]), torch.ones(2, 4, 6, 1)], -1)
     theirs = grid_sample(maps, where, padding_mode="border", align_corners=False).permute(0, 2, 3, 1)
     torch.testing.assert_close(features_at(maps, points, torch.ones(2)), theirs)
@@ -47,7 +49,8 @@ def test_volume_rendering_follows_the_law_of_absorption():
 
 
 def test_fine_samples_gather_where_the_coarse_ones_met_matter():
-    field, seen = Field(2, 8, 1, 1, coarse=7, fine=5), []
+    field = Field(2, 8, 1, 1, coarse=7, fine=5)
+    seen = []
     field.mlps[0].register_forward_hook(lambda _, __, out: (out[0], torch.eye(7)[2].expand(1, 1, 7)))
     field.mlps[1].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[3]))
     assert len(field(torch.ones(1, 2, 4, 4), torch.ones(1), torch.ones(1, 1, 2, 3))) == 2
@@ -75,7 +78,8 @@ def test_a_published_checkpoint_gives_the_latent_of_torchvisions_resnet(tmp_path
 
 
 def test_a_rollout_slides_its_window_over_its_own_predictions():
-    dynamics, latents = Dynamics(5, 8, context=3, incremental=False), torch.randn(2, 4, 5)
+    dynamics = Dynamics(5, 8, context=3, incremental=False)
+    latents = torch.randn(2, 4, 5)
     with torch.no_grad():
         rolled = dynamics.roll_out(latents, 2)
         _, (last, _) = dynamics.lstm(rolled[:, 2:5])

@@ -8,7 +8,9 @@ from tests.tiny_inputs import pictures
 
 @pytest.mark.parametrize(("grid", "cells"), [(1, 1), (3, 2), (4, 4), (64, 64)])
 def test_each_token_is_the_pixels_of_its_cell(grid, cells):
-    (image,), rep, side = pictures(1, 64, 64), Pixels(size=64), 64 // cells
+    (image,) = pictures(1, 64, 64)
+    rep = Pixels(size=64)
+    side = 64 // cells
     tokens = rep.encode(Batch([rep.prepare(image)], grid=grid))
     assert tokens.values.shape == (1, cells**2, 3 * side**2)
     corners = (tokens.coordinates[:, 1:3] * 64 - side / 2).round().astype(int)

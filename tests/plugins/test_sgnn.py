@@ -61,7 +61,8 @@ def test_dynamics_do_not_follow_turns_about_other_axes(bearing, angle):
 
 def test_bodies_stay_rigid():
     start = particles(collision(), 0.18, 3)
-    before, after = start.positions[1, start.owner == 0], future(collision(), 10)[start.owner == 0]
+    before = start.positions[1, start.owner == 0]
+    after = future(collision(), 10)[start.owner == 0]
     spans = [np.linalg.norm(points[:, None] - points, axis=2) for points in (before, after)]
     np.testing.assert_allclose(*spans, atol=1e-4)
     assert np.abs(after - before).max() > 0.05

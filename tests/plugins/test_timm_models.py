@@ -21,7 +21,8 @@ def library_pixels(module, images):
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "resnet50.a1_in1k"])
 @torch.no_grad()
 def test_real_weights_give_timms_own_features(name):
-    images, module = pictures(2, 120, 160), timm.create_model(name, pretrained=True).eval()
+    images = pictures(2, 120, 160)
+    module = timm.create_model(name, pretrained=True).eval()
     rep = TimmModel(name, transform="library")
     ours = encode(rep, images, "layer2", "layer4", "logits", grid=7)
     last, stages = module.forward_intermediates(library_pixels(module, images))
@@ -56,7 +57,8 @@ def test_a_transformer_with_its_own_statistics_and_checkpoint(tmp_path):
     with seeded(0):
         module = timm.create_model("test_vit", num_classes=3).eval()
     torch.save(module.state_dict(), tmp_path / "tuned.pth")
-    images, rep = pictures(2, 160, 160), TimmModel("test_vit", weights=str(tmp_path / "tuned.pth"))
+    images = pictures(2, 160, 160)
+    rep = TimmModel("test_vit", weights=str(tmp_path / "tuned.pth"))
     tokens = module.forward_features((torch.tensor(images).permute(0, 3, 1, 2) / 255 - 0.5) / 0.5)
     ours = encode(rep, images, "output", "output.cls")
     assert distance(ours["output"].values, tokens[:, 1:].mean(1)) < 1e-4

@@ -11,7 +11,7 @@ from readoutbench.errors import UserError
 from readoutbench.features import store
 from readoutbench.readouts import linear
 from readoutbench.readouts.linear import PENALTIES, fit_logistic
-from readoutbench.readouts.logistic_problems import Design
+from readoutbench.readouts.logistic_problems import FeatureMatrix
 
 # The reference is asked for more precision than its line search can always give.
 pytestmark = pytest.mark.filterwarnings("ignore:.*line search")
@@ -22,7 +22,8 @@ def features(rows, width, seed=0):
 
     The labels depend on those causes, with noise. The evaluator hands scikit-learn float16 features.
     """
-    rng, count = np.random.default_rng(seed), 1024
+    rng = np.random.default_rng(seed)
+    count = 1024
     strength = np.arange(1, count + 1, dtype=np.float32) ** -0.5
     causes = rng.standard_normal((rows, count), np.float32) * (strength / np.linalg.norm(strength))
     mixed = causes @ rng.standard_normal((count, width), np.float32) + rng.normal(0, 0.5, width)
@@ -70,7 +71,8 @@ def test_one_weighted_fit_matches_scikit_learn(rows, width, c, seed):
     rng = np.random.default_rng(seed)
     scales = 10.0 ** rng.integers(-6, 6, width)
     x = ((rng.standard_normal((rows, width)) + rng.normal(0, 100, width)) * scales).astype(np.float32)
-    y, weights = np.arange(rows) % 3 == 0, rng.uniform(0.1, 5, rows)
+    y = np.arange(rows) % 3 == 0
+    weights = rng.uniform(0.1, 5, rows)
     reference = exact(C=c).fit(x.astype(float), y, logisticregression__sample_weight=weights)
     ours = fit_logistic(x, y, penalties=[c], weights=weights)
     assert ours.probability(x) == pytest.approx(reference.predict_proba(x.astype(float))[:, 1], abs=1e-3)
@@ -79,7 +81,8 @@ def test_one_weighted_fit_matches_scikit_learn(rows, width, c, seed):
 @pytest.mark.parametrize("width", [30, 800])
 def test_folds_are_weighted_and_standardised_on_their_own_rows(width):
     x, y, folds, _ = problem(120, width)
-    x[:, 0], x[:, 1] = 7.1, 0
+    x[:, 0] = 7.1
+    x[:, 1] = 0
     x[folds[0][1], 1] = 50 * y[folds[0][1]]  # constant in the first fold's training rows
     x[folds[1][1], 2:9] *= 1000
     weights = np.random.default_rng(0).uniform(0.1, 5, len(y))
@@ -95,7 +98,8 @@ def test_folds_are_weighted_and_standardised_on_their_own_rows(width):
 @pytest.mark.parametrize("converge", [True, False])
 @pytest.mark.parametrize("width", [3, 1100])
 def test_constant_features_give_the_base_rate_and_the_first_penalty(width, converge):
-    x, y = np.ones((40, width), np.float32), np.arange(40) % 4 == 0
+    x = np.ones((40, width), np.float32)
+    y = np.arange(40) % 4 == 0
     model = fit_logistic(x, y, list(StratifiedKFold(2).split(x, y)), converge=converge)
     assert model.c == PENALTIES[0]
     assert model.probability(x) == pytest.approx(0.25, abs=1e-3)
@@ -121,7 +125,7 @@ def test_features_on_disk_and_problems_in_groups_give_the_same_fit(tmp_path, mon
 
 def test_products_through_torch():
     z = np.arange(12, dtype=np.float32).reshape(3, 4)
-    design = Design(z, "cpu:0")
+    design = FeatureMatrix(z, "cpu:0")
     assert design.tensor is not None
     assert np.array_equal(design.back(design.forward(z[:2])), z[:2] @ z.T @ z)
 

@@ -19,7 +19,8 @@ def test_each_penalty_matches_a_converged_scikit_learn_fit(width):
 
 
 def test_a_speck_on_a_still_background_does_not_decide():
-    rng, y = np.random.default_rng(0), np.arange(100) % 2 == 1
+    rng = np.random.default_rng(0)
+    y = np.arange(100) % 2 == 1
     x = (rng.normal(size=(100, 200)) * 1e-6).astype(np.float32)
     x[:, 0] = y + rng.normal(0, 0.1, 100)
     (fitted,) = logistic_path(x[:60].copy(), y[:60], [1.0])

@@ -33,10 +33,8 @@ def problem(train, bags=None, **fields):
 @pytest.mark.parametrize(("channels", "layers"), [(None, 1), (7, 2)])
 def test_a_prediction_depends_on_neither_batch_nor_padding(tmp_path, channels, layers):
     tokens = random_tokens(32, 14)
-    train, padded = (
-        examples(tmp_path / "a.h5", tokens, channels),
-        examples(tmp_path / "b.h5", pad_tokens(tokens, 9), channels),
-    )
+    train = examples(tmp_path / "a.h5", tokens, channels)
+    padded = examples(tmp_path / "b.h5", pad_tokens(tokens, 9), channels)
     predict = TransformerReadout(layers, 4, 16).fit(problem(train, stop=bool)).predict
     alone = [predict(Examples(train.features, [name])).item() for name in train.ids]
     np.testing.assert_allclose(predict(train), alone, atol=1e-5)
@@ -45,14 +43,18 @@ def test_a_prediction_depends_on_neither_batch_nor_padding(tmp_path, channels, l
 
 
 def test_the_papers_shape_has_the_hand_counted_parameters(tmp_path):
-    attention, feed_forward, norms = 4 * 128 * 128 + 3 * 128, 2 * 128 * 512 + 512 + 128, 2 * 256
+    attention = 4 * 128 * 128 + 3 * 128
+    feed_forward = 2 * 128 * 512 + 512 + 128
+    norms = 2 * 256
     around = (128 * 128 + 128) + 24 * 128 + 128 + 129
     fitted = TransformerReadout().fit(problem(examples(tmp_path / "a.h5", random_tokens(8, 128)), stop=bool))
     assert fitted.parameters == attention + feed_forward + norms + around
 
 
 def test_it_learns_from_bag_labels_which_item_matters_and_follows_its_seed(tmp_path):
-    tokens, bags, marked = random_tokens(240, 4), np.arange(240).reshape(80, 3), np.zeros(240, bool)
+    tokens = random_tokens(240, 4)
+    bags = np.arange(240).reshape(80, 3)
+    marked = np.zeros(240, bool)
     marked[bags[::2][np.arange(40), np.arange(40) % 3]] = True
     tokens.values[marked, :, 0] += 6 * tokens.mask[marked]
     train = examples(tmp_path / "a.h5", tokens)
@@ -69,11 +71,14 @@ def test_it_learns_from_bag_labels_which_item_matters_and_follows_its_seed(tmp_p
 
 
 def test_the_folded_layer_is_torchs_own_encoder_layer_read_at_the_class_token():
-    network, tokens = Transformer(6, None, 1, 4, 16, fits=3), random_tokens(7, 6)
+    network = Transformer(6, None, 1, 4, 16, fits=3)
+    tokens = random_tokens(7, 6)
     for weight in network.parameters():
         weight.data += 0.1 * torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
-    values, mask = torch.from_numpy(tokens.values), torch.from_numpy(tokens.mask)
-    code, ours = position_code(torch.from_numpy(tokens.coordinates)), network.encoder[0]
+    values = torch.from_numpy(tokens.values)
+    mask = torch.from_numpy(tokens.mask)
+    code = position_code(torch.from_numpy(tokens.coordinates))
+    ours = network.encoder[0]
     theirs = torch.nn.TransformerEncoderLayer(16, 4, 64, 0.0, batch_first=True)
     attention = theirs.self_attn
     attention.in_proj_weight.data = torch.cat(
@@ -85,9 +90,11 @@ def test_the_folded_layer_is_torchs_own_encoder_layer_read_at_the_class_token():
         (ours.feed[0], theirs.linear1),
         (ours.feed[2], theirs.linear2),
     ):
-        other.weight.data, other.bias.data = own.weight[2].T, own.bias[2, 0]
+        other.weight.data = own.weight[2].T
+        other.bias.data = own.bias[2, 0]
     for own, other in ((ours.first_norm, theirs.norm1), (ours.second_norm, theirs.norm2)):
-        other.weight.data, other.bias.data = own.weight[2, 0, 0], own.bias[2, 0, 0]
+        other.weight.data = own.weight[2, 0, 0]
+        other.bias.data = own.bias[2, 0, 0]
     state = (network.projection(values[None]) + network.position(code[None]))[2]
     hidden = ~torch.nn.functional.pad(mask, (1, 0))
     expected = theirs(torch.cat([network.start[2].expand(7, -1, -1), state], 1), src_key_padding_mask=hidden)[
@@ -100,10 +107,12 @@ def test_the_folded_layer_is_torchs_own_encoder_layer_read_at_the_class_token():
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
 def test_each_matrix_of_a_stack_moves_as_under_torchs_muon(shape):
     gradients = torch.randn(4, 2, *shape, generator=torch.Generator().manual_seed(0))
-    stack, single = torch.zeros(2, *shape), torch.zeros(shape[::-1])
+    stack = torch.zeros(2, *shape)
+    single = torch.zeros(shape[::-1])
     optimisers = Muon([stack], 0.1, 0.2), torch.optim.Muon([single], 0.1, 0.2)
     for gradient in gradients:
-        stack.grad, single.grad = gradient, gradient[1].T.contiguous()
+        stack.grad = gradient
+        single.grad = gradient[1].T.contiguous()
         for optimiser in optimisers:
             optimiser.step()
     # torch's rounds to bfloat16.

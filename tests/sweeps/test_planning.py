@@ -134,7 +134,6 @@ def test_what_is_missing_is_named(write):
 
 
 def test_letter_case_counts_only_in_names(tmp_path):
-    (path := tmp_path / "sweep.toml").write_text(
-        'Task = "contact"\n[[Jobs]]\nREP = "hf:Owner/Model"\nsize = "TINY"\nreadout = "Linear"\n'
-    )
+    path = tmp_path / "sweep.toml"
+    path.write_text('Task = "contact"\n[[Jobs]]\nREP = "hf:Owner/Model"\nsize = "TINY"\nreadout = "Linear"\n')
     assert plan(path) == [Job("hf:Owner/Model", "contact", ("linear",), Settings(size="tiny"))]

@@ -26,7 +26,8 @@ def features(rep):
 @pytest.fixture
 def trainings(monkeypatch, empty_cache):
     """What each training was given. Each takes two steps."""
-    given, learn = [], learning.learn
+    given = []
+    learn = learning.learn
     monkeypatch.setattr(Training, "amount", lambda *_, **__: 2)
     monkeypatch.setattr(learning, "learn", lambda *args: (given.append(args[1]), learn(*args)))
     return given

@@ -18,7 +18,8 @@ from readoutbench.progress import tracked
 from readoutbench.readouts.linear import grouped_logistic
 
 MOST_TRAINING_VIDEOS = 1000
-SMALL, LARGE = 64, 224
+SMALL = 64
+LARGE = 224
 # In image sides: further than any two pixels, for frames in which a cued object cannot be seen.
 UNSEEN_GAP = 1.5
 
@@ -53,7 +54,8 @@ def describe_frame(frame: np.ndarray) -> np.ndarray:
 
 def lengths(table: pd.DataFrame, **columns: str) -> dict[str, pd.Series]:
     """Within each scenario, how far a number of frames lies towards that of the videos with contact."""
-    found, known = {}, table["split"] != "test"
+    found = {}
+    known = table["split"] != "test"
     for name, column in columns.items():
         if table.get(column) is not None and (seconds := table[column] / table["fps"]).notna().all():
             medians = seconds[known].groupby([table["scenario"], table["label"]]).median().unstack()
@@ -71,7 +73,8 @@ def _measure(dataset: Dataset, seen: Mapping[str, list[int]], last: pd.Series) -
     cued = dataset.conditions.get("cued") is not False
 
     def look(video: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
-        source, final = dataset.source(video.id), int(video.n_frames) - 1
+        source = dataset.source(video.id)
+        final = int(video.n_frames) - 1
         ends = [describe_frame(frame) for frame in source.frames([0, min(int(last[video.id]), final)], LARGE)]
         if video.split == "train" or not cued:
             return ends[0], ends[1], UNSEEN_GAP
@@ -83,7 +86,8 @@ def _measure(dataset: Dataset, seen: Mapping[str, list[int]], last: pd.Series) -
     looks = tracked("Shortcut baselines", prefetch(look, videos.itertuples()), len(videos))
     firsts, lasts, gaps = (np.array(column, np.float32) for column in zip(*looks, strict=True))
     fitted = (videos["split"] == "train").to_numpy()
-    labels, groups = videos["label"].to_numpy(bool)[fitted], videos["group"].to_numpy()[fitted]
+    labels = videos["label"].to_numpy(bool)[fitted]
+    groups = videos["group"].to_numpy()[fitted]
     scores = {
         name: grouped_logistic(x[fitted], labels, groups).logit(x)
         for name, x in {"first_frame": firsts, "last_frame": lasts}.items()
@@ -93,7 +97,8 @@ def _measure(dataset: Dataset, seen: Mapping[str, list[int]], last: pd.Series) -
 
 def of_snippets(dataset: Dataset, design: Design) -> dict[str, pd.Series]:
     seen = {name: [0, *map(int, ends)] for name, ends in design.rows.groupby("stimulus")["last"]}
-    fps, test = dataset.table.set_index("id")["fps"], design.of("test")
+    fps = dataset.table.set_index("id")["fps"]
+    test = design.of("test")
     return _measure(dataset, seen, ((test["last"] / test["stimulus"].map(fps)).max() * fps).round())
 
 

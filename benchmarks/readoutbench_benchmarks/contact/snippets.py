@@ -15,7 +15,8 @@ from readoutbench.evaluation.design import Design, best_threshold
 from readoutbench.results import Estimate, Evaluation, Metric
 
 # Neighbouring snippets share a frame, so a run of three costs four frames. The search draws none.
-TRAINING_RUN, SEARCH_RUN = 3, 6
+TRAINING_RUN = 3
+SEARCH_RUN = 6
 MAX_SNIPPETS = 2000
 SUPERVISION = {
     "frames": "snippets, labelled by contact in each frame",
@@ -34,7 +35,8 @@ def _count(video: Any) -> int:
 
 
 def _label(video: Any, snippet: int) -> float:
-    first, last = _edge(video, snippet), _edge(video, snippet + 1)
+    first = _edge(video, snippet)
+    last = _edge(video, snippet + 1)
     if isinstance(getattr(video, "contacts", None), np.ndarray):
         return float(video.contacts[first : last + 1].any())
     if not video.label or video.contact_frame > last:

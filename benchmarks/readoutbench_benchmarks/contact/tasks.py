@@ -201,7 +201,8 @@ class Prediction(Contact):
 
     def annotate(self, evaluation: Evaluation, dataset: Dataset, design: Design) -> Evaluation:
         test = dataset.table[dataset.table["split"] == "test"]
-        if len(shown := test.loc[test["cutoff_frame"] > test.get("contact_frame", float("nan")), "id"]):
+        shown = test.loc[test["cutoff_frame"] > test.get("contact_frame", float("nan")), "id"]
+        if len(shown):
             evaluation.notes.append(
                 f"In {len(shown)} test videos, the opening already shows the contact: {some(shown)}."
             )

@@ -41,7 +41,8 @@ class Sameness:
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.sameness.datasets import lab
 
-        if not (folder := Path(settings.data).expanduser()).is_dir():
+        folder = Path(settings.data).expanduser()
+        if not folder.is_dir():
             raise UserError(
                 f"{folder} is a file; give --data the folder that holds pairs.csv and the pictures."
             )

@@ -82,7 +82,8 @@ def training_pairs(vectors: np.ndarray, rng: np.random.Generator) -> Pairs:
     left, right = random_pairs(vectors, BATCH, rng)
     stretch = rng.uniform(0, FARTHEST, BATCH) / np.maximum(distances((left, right)), 1e-6)
     stretch[::4] = 1
-    middle, half = (left + right) / 2, (right - left) / 2 * stretch[:, None].astype(np.float32)
+    middle = (left + right) / 2
+    half = (right - left) / 2 * stretch[:, None].astype(np.float32)
     return middle - half, middle + half
 
 
@@ -152,7 +153,8 @@ def fit(training: np.ndarray, units: int | None, settings: Settings) -> Timer:
     """Train on scaled (n, width) vectors, after simulated ones. No units means the linear readout."""
     if units is None:
         return Timer(None, {})
-    if (count := network.count_parameters(units, training.shape[1])) > MAX_PARAMETERS:
+    count = network.count_parameters(units, training.shape[1])
+    if count > MAX_PARAMETERS:
         raise UserError(
             f"An accumulator of {units} units on {training.shape[1]:,} features has {count:,} parameters, "
             f"and the limit is {MAX_PARAMETERS:,}; drop --no-pca, lower --grid, or use --readout linear."

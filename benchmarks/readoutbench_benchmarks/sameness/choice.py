@@ -69,11 +69,13 @@ class Choice:
         `stacked` is each candidate's test pairs in turn, or some of those rows under their own numbers.
         None where the choice never varies, so that it adds nothing to an ordinary interval.
         """
-        if (folds := self.picks.shape[1]) < statistics.FEWEST_GROUPS or not np.ptp(self.picks):
+        folds = self.picks.shape[1]
+        if folds < statistics.FEWEST_GROUPS or not np.ptp(self.picks):
             return None
         stacked = stacked[usable(statistic, stacked)]
         candidate, pair = np.divmod(stacked.index.to_numpy(), len(self.fold))
-        score, fold = statistics.weighted(statistic, stacked), self.fold[pair]
+        score = statistics.weighted(statistic, stacked)
+        fold = self.fold[pair]
         parts = np.array_split(np.arange(1, len(self.picks)), 20)
         values = np.concatenate(
             [score(self.weights[at][:, fold] * (self.picks[at][:, fold] == candidate)) for at in parts]
@@ -91,7 +93,8 @@ def choose(candidates: Mapping[str, pd.DataFrame], guide: Statistic, draws: int 
     the jackknife's intervals are two or three times too wide.
     """
     table = next(iter(candidates.values()))
-    test, used = (table["split"] == "test").to_numpy(), usable(guide, table).to_numpy()
+    test = (table["split"] == "test").to_numpy()
+    used = usable(guide, table).to_numpy()
     fold = statistics.codes(table["group"][test]) % MOST_FOLDS
     weights = np.random.default_rng(0).exponential(size=(1 + draws, fold.max() + 1))
     weights[0] = 1

@@ -37,7 +37,8 @@ def slopes(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, dic
 def object_distances(vectors: np.ndarray, objects: np.ndarray) -> dict[str, Any]:
     """Distances between all pictures of one object, and of two: their means, and shares in common bins."""
     step = -(-len(vectors) // MOST_PICTURES)
-    distance, objects = squareform(pdist(vectors[::step])), objects[::step]
+    distance = squareform(pdist(vectors[::step]))
+    objects = objects[::step]
     names = np.unique(objects)
     member = (objects[:, None] == names).astype(float)
     other_picture = ~np.eye(len(objects), dtype=bool)

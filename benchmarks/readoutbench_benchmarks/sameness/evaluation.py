@@ -52,7 +52,8 @@ def _fitted_ids(dataset: Dataset) -> list[str]:
 
 
 def _vectors(dataset: Dataset, file: FeatureFile) -> Vectors:
-    if (width := file.tokens * file.width) > MAX_WIDTH:
+    width = file.tokens * file.width
+    if width > MAX_WIDTH:
         raise UserError(
             f"A picture has {width:,} features, and the limit without PCA is {MAX_WIDTH:,}; "
             "drop --no-pca, or lower --grid."
@@ -115,11 +116,13 @@ def _notes(items: pd.DataFrame, metrics: Mapping[str, Estimate], details: Mappin
         notes.append(f"{count} turned pairs are at zero distance.")
     if count := details["no_crossing"]:
         notes.append(f"{count} pairs never reach the bound; their RT is {accumulator.DEADLINE:g} s.")
-    if (r := details["rt_distance_r"]["value"]) is not None and r < accumulator.CRITERION:
+    r = details["rt_distance_r"]["value"]
+    if r is not None and r < accumulator.CRITERION:
         notes.append(f"The accumulator's RT follows distance at only r = {r:.2f}; compare --readout linear.")
     if "human" in items and (count := int(items["human"].isna().sum())):
         notes.append(f"{count} of {len(items)} pairs have no correct, timed trial; human scores skip them.")
-    if len(counts := items.groupby("layer")["group"].nunique()) > 1:
+    counts = items.groupby("layer")["group"].nunique()
+    if len(counts) > 1:
         listed = ", ".join(f"{name} for {count}" for name, count in counts.items())
         notes.append(f"Each object is scored in the layer chosen on the other objects: {listed}.")
     return notes
@@ -133,7 +136,8 @@ def evaluate(
     timed = {name: _timed(pairs, _vectors(dataset, file), Timer(None, {})) for name, file in features.items()}
     for name in features:
         # The mean of a layer's only token is no further candidate.
-        if (mean := f"{name}.mean") in timed and timed[mean]["distance"].equals(timed[name]["distance"]):
+        mean = f"{name}.mean"
+        if mean in timed and timed[mean]["distance"].equals(timed[name]["distance"]):
             del timed[mean]
     headline = next(iter(scores.human_statistics(pairs).values()), scores.ANGLE)
     choice = choose(timed, headline)
@@ -150,7 +154,8 @@ def evaluate(
     def score(rows: pd.DataFrame) -> dict[str, Estimate]:
         return scores.metrics(rows[rows.index.isin(items.index)], partial(choice.error, stacked=rows))
 
-    metrics, responses = score(stacked), dataset.extras.get("responses")
+    metrics = score(stacked)
+    responses = dataset.extras.get("responses")
     details = _details(items, vectors, responses) | _network_details(
         vectors, timer, tested[layer].query("label")
     )

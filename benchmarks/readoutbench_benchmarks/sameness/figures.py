@@ -20,7 +20,8 @@ from readoutbench_benchmarks.sameness.network import BOUND, MEAN_RT
 # Kievit (2015), doi:10.6084/m9.figshare.1045385.v13, CC BY 4.0.
 PUBLISHED_RT = {0: 1563, 50: 2461, 100: 3053, 150: 3341}
 PUBLISHED_CREDIT = "People, on other shapes\n(Ganis and Kievit, 2015)"
-ANGLE, DISTANCE = "Angle (degrees)", "Distance (training mean = 1)"
+ANGLE = "Angle (degrees)"
+DISTANCE = "Distance (training mean = 1)"
 
 
 def _by_angle(axes: Axes, items: pd.DataFrame, column: str) -> None:

@@ -144,7 +144,8 @@ def first_crossing(trace: np.ndarray) -> np.ndarray:
     """Seconds until (steps, pairs) first reaches the bound, interpolated within the step, or else NaN."""
     step = np.argmax(trace >= BOUND, axis=0)
     pair = np.arange(trace.shape[1])
-    after, before = trace[step, pair], np.where(step > 0, trace[step - 1, pair], 0.0)
+    after = trace[step, pair]
+    before = np.where(step > 0, trace[step - 1, pair], 0.0)
     crossed = after >= BOUND
     share = (BOUND - before) / np.where(crossed, after - before, 1.0)
     return np.where(crossed, STEP * (step + share), np.nan)

@@ -55,7 +55,8 @@ class Network(nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> dict[str, torch.Tensor]:
         """Every layer's output, for scaled pixels."""
-        outputs, state = {"input": pixels}, pixels - self.mean
+        outputs = {"input": pixels}
+        state = pixels - self.mean
         for name, stage in self.stages.items():
             outputs[name] = state = stage(state)
         return outputs

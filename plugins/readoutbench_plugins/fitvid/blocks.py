@@ -35,7 +35,8 @@ class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.projects = inputs != outputs
-        self.normalize_input, self.normalize_residual = nn.BatchNorm2d(inputs), nn.BatchNorm2d(outputs)
+        self.normalize_input = nn.BatchNorm2d(inputs)
+        self.normalize_residual = nn.BatchNorm2d(outputs)
         self.shortcut = _convolution(inputs, outputs, 1, stride)
         self.se = SqueezeExcite(outputs)
 
@@ -46,7 +47,8 @@ class Block(nn.Module):
 class EncoderBlock(Block):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__(inputs, outputs, stride)
-        self.conv1, self.conv2 = _convolution(inputs, outputs, 3, stride), _convolution(outputs, outputs, 3)
+        self.conv1 = _convolution(inputs, outputs, 3, stride)
+        self.conv2 = _convolution(outputs, outputs, 3)
         self.normalize_hidden = nn.BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -59,10 +61,14 @@ class DecoderBlock(Block):
 
     def __init__(self, inputs: int, outputs: int, expansion: int, kernel: int, port: bool) -> None:
         super().__init__(inputs, outputs, 1)
-        self.port, wide = port, outputs * expansion
-        self.conv1, self.normalize_hidden1 = _convolution(inputs, wide, 1), nn.BatchNorm2d(wide)
-        self.conv2, self.normalize_hidden2 = _convolution(wide, wide, kernel), nn.BatchNorm2d(wide)
-        self.conv3, self.normalize_output = _convolution(wide, outputs, 1), nn.BatchNorm2d(outputs)
+        self.port = port
+        wide = outputs * expansion
+        self.conv1 = _convolution(inputs, wide, 1)
+        self.normalize_hidden1 = nn.BatchNorm2d(wide)
+        self.conv2 = _convolution(wide, wide, kernel)
+        self.normalize_hidden2 = nn.BatchNorm2d(wide)
+        self.conv3 = _convolution(wide, outputs, 1)
+        self.normalize_output = nn.BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
         if self.projects:
@@ -104,7 +110,8 @@ class Decoder(nn.Module):
         self, widths: Sequence[int], blocks: int, patch: int, expansion: int, kernel: int, port: bool
     ) -> None:
         super().__init__()
-        self.patch, self.side = patch, SIDE // patch // 2 ** (len(widths) - 1)
+        self.patch = patch
+        self.side = SIDE // patch // 2 ** (len(widths) - 1)
         self.linear = nn.Linear(CODE, widths[-1] * self.side**2)
         self.blocks = nn.ModuleList(
             nn.ModuleList(

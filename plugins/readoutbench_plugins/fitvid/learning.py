@@ -32,12 +32,11 @@ def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tens
     codes, maps = network.encoder(clips.transpose(0, 1).flatten(0, 1))
     codes = codes.unflatten(0, (length, count))
     memory: Memory = {}
-    states, divergence = [], 0.0
+    states = []
+    divergence = 0.0
     for code, following in pairwise(codes):
-        prior, posterior = (
-            _normal(*network.prior(code, memory)),
-            _normal(*network.posterior(following, memory)),
-        )
+        prior = _normal(*network.prior(code, memory))
+        posterior = _normal(*network.posterior(following, memory))
         noise = posterior.loc + posterior.scale * code.new_tensor(rng.normal(size=posterior.loc.shape))
         states.append(network.predict(code, noise, memory))
         divergence += kl_divergence(posterior, prior).sum(1).mean() / (length - 1)
@@ -51,7 +50,8 @@ def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tens
 
 def learn(network: Network, data: Dataset, training: Training) -> None:
     clips = gather(data, "train", network.frame_step, training.amount(8, 700, 6000), read_clip)
-    length, count = network.context + training.amount(1, 3, 5), training.amount(2, 6, 32)
+    length = network.context + training.amount(1, 3, 5)
+    count = training.amount(2, 6, 32)
     if network.incremental:
         torch.nn.init.zeros_(network.decoder.output_conv.weight)
 

@@ -25,7 +25,8 @@ class GaussianLstm(nn.Module):
         self.port = port
         self.embed = nn.Linear(inputs, width)
         self.layers = nn.ModuleList(nn.LSTMCell(width, width) for _ in range(cells))
-        self.mean, self.logvar = nn.Linear(width, outputs), nn.Linear(width, outputs)
+        self.mean = nn.Linear(width, outputs)
+        self.logvar = nn.Linear(width, outputs)
 
     def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """One step's mean and log variance. It updates `memory`."""
@@ -58,7 +59,9 @@ class Network(nn.Module):
         port: bool,
     ) -> None:
         super().__init__()
-        self.frame_step, self.context, self.incremental = frame_step, context, incremental
+        self.frame_step = frame_step
+        self.context = context
+        self.incremental = incremental
         self.encoder = Encoder(widths, blocks, patch)
         self.decoder = Decoder(widths, blocks, patch, expansion, kernel, port)
         self.prior = GaussianLstm(CODE, memory, NOISE, 1, port)
@@ -85,7 +88,8 @@ class Network(nn.Module):
         """
         memory: Memory = {}
         states: list[Tensor] = []
-        codes, frames = [], []
+        codes = []
+        frames = []
         for moment in range(clips.shape[1] + imagined):
             if moment < clips.shape[1]:
                 frame = clips[:, moment]
@@ -101,7 +105,8 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> dict[str, Tokens]:
         future = imagined_times(batch.times, batch.rollout, self.frame_step)
-        times, clips = [*batch.times, *future], self.scale(np.stack(batch.inputs))
+        times = [*batch.times, *future]
+        clips = self.scale(np.stack(batch.inputs))
         codes, states, imagined = self(clips, len(future))
         outputs = {"encoder": moment_tokens(codes, times), "predictor": moment_tokens(states, times)}
         if set(batch.layers) - set(outputs):

@@ -93,5 +93,6 @@ class HuggingFaceModel(HubModel):
         from readoutbench_plugins.hf.loading import load_network
 
         folder = self._settings_files()[0].parent
-        video, whole = self.needs == "clips", self.transform == "whole"
+        video = self.needs == "clips"
+        whole = self.transform == "whole"
         return load_network(self.repository.name, folder, self._weights_files(), self.seed, video, whole)

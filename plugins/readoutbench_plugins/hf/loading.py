@@ -31,7 +31,8 @@ PIXELS = ("pixel_values_videos", "pixel_values")
 def _quietly() -> Iterator[None]:
     """transformers lists a checkpoint's unused weights at length. Missing ones are checked here."""
     log = transformers.logging
-    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    verbosity = log.get_verbosity()
+    bars = log.is_progress_bar_enabled()
     log.set_verbosity_error()
     log.disable_progress_bar()
     try:
@@ -120,7 +121,8 @@ def load_network(
         cause = str(error).strip().partition("\n")[0]
         raise UserError(f"Model {name} cannot be loaded ({cause}); check its files.") from error
     prefix, tower = _tower(model)
-    config, takes = tower.config, inspect.signature(tower.forward).parameters
+    config = tower.config
+    takes = inspect.signature(tower.forward).parameters
     argument = next((key for key in PIXELS if key in takes), None)
     # A detector's outputs are queries, which would be mistaken for patches.
     if (

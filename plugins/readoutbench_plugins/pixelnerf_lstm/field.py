@@ -43,7 +43,8 @@ def features_at(maps: Tensor, points: Tensor, spreads: Tensor) -> Tensor:
     side = maps.shape[-1]
     where = (((where + 1) * side - 1) / 2).clamp(0, side - 1)
     corner = where.floor().clamp(max=side - 2)
-    (column, row), (across, down) = corner.long().unbind(-1), (where - corner)[..., None].unbind(-2)
+    (column, row) = corner.long().unbind(-1)
+    (across, down) = (where - corner)[..., None].unbind(-2)
     first = (torch.arange(len(maps), device=maps.device).view(-1, 1, 1) * side + row) * side + column
     cells = maps.movedim(1, -1).flatten(0, 2)
     a, b, c, d = (
@@ -64,7 +65,8 @@ class Mlp(nn.Module):
 
     def __init__(self, channels: int, width: int, blocks: int, conditioned: int) -> None:
         super().__init__()
-        self.first, self.last = nn.Linear(6 * FREQUENCIES + 6, width), nn.Linear(width, 4)
+        self.first = nn.Linear(6 * FREQUENCIES + 6, width)
+        self.last = nn.Linear(width, 4)
         # Interpolation is linear, so these can act on the map, which has fewer cells than there are points.
         self.conditions = nn.ModuleList(nn.Conv2d(channels, width, 1) for _ in range(conditioned))
         self.blocks = nn.ModuleList(
@@ -98,7 +100,8 @@ class Field(nn.Module):
         self, channels: int, width: int, blocks: int, conditioned: int, coarse: int, fine: int
     ) -> None:
         super().__init__()
-        self.coarse, self.fine = coarse, fine
+        self.coarse = coarse
+        self.fine = fine
         self.register_buffer("reach", torch.ones(()))  # how far scenes extend from what the camera looks at
         self.mlps = nn.ModuleList(Mlp(channels, width, blocks, conditioned) for _ in range(2 if fine else 1))
 
@@ -112,7 +115,8 @@ class Field(nn.Module):
             within = np.full(shape, 0.5) if rng is None else rng.random(shape)
             return beams.new_tensor((np.arange(count) + within) / count)
 
-        near, far = (1 - self.reach).clamp(min=NEAR), (1 + self.reach).clamp(max=FAR)
+        near = (1 - self.reach).clamp(min=NEAR)
+        far = (1 + self.reach).clamp(max=FAR)
         depths = near + (far - near) * strata(self.coarse)
         colours, parts = self.mlps[0](maps, spreads, beams, depths)
         if not self.fine:

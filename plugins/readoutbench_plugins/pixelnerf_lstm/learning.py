@@ -23,7 +23,8 @@ from readoutbench_plugins.pixelnerf_lstm.views import Views, read_views
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SCENES_A_STEP, RAYS_A_SCENE = 4, 128
+SCENES_A_STEP = 4
+RAYS_A_SCENE = 128
 CHECKED_STEPS = 5
 
 
@@ -57,7 +58,9 @@ def _learn_views(network: Network, data: Dataset, training: Training) -> None:
     count = training.amount(2, SCENES_A_STEP, SCENES_A_STEP)
 
     def loss(rng: np.random.Generator) -> Tensor:
-        jobs, truth, weights = [], [], []
+        jobs = []
+        truth = []
+        weights = []
         for views in (scenes[n] for n in rng.integers(len(scenes), size=count)):
             given = int(rng.integers(3))
             # The two side views are too far apart to draw one from the other.
@@ -82,7 +85,8 @@ def _learn_views(network: Network, data: Dataset, training: Training) -> None:
 
 def learn(network: Network, data: Dataset, training: Training) -> None:
     _learn_views(network, data, training)
-    if (dynamics := network.dynamics) is None:
+    dynamics = network.dynamics
+    if dynamics is None:
         return
     clips = gather(data, "train", network.frame_step, training.amount(8, 700, 6000), read_clip)
     latents = _latents(network, clips + [clip[:, :, ::-1].copy() for clip in clips])

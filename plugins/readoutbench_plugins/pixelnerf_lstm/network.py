@@ -65,8 +65,10 @@ class Dynamics(nn.Module):
 
     def __init__(self, latent: int, width: int, context: int, incremental: bool) -> None:
         super().__init__()
-        self.context, self.incremental = context, incremental
-        self.lstm, self.regressor = nn.LSTM(latent, width, batch_first=True), nn.Linear(width, latent)
+        self.context = context
+        self.incremental = incremental
+        self.lstm = nn.LSTM(latent, width, batch_first=True)
+        self.regressor = nn.Linear(width, latent)
         if incremental:
             self.register_buffer("unit", torch.ones(()))  # the size of a typical change
 
@@ -96,7 +98,8 @@ class Network(nn.Module):
         lstm: dict[str, Any] | None,
     ) -> None:
         super().__init__()
-        self.frame_step, self.cells = frame_step, tuple(cells)
+        self.frame_step = frame_step
+        self.cells = tuple(cells)
         self.encoder = Encoder(width)
         self.field = Field(8 * width, **field) if field else None
         self.dynamics = Dynamics(8 * width * cells[0] * cells[1], **lstm) if lstm else None
@@ -106,7 +109,9 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> dict[str, Tokens]:
         future = imagined_times(batch.times, batch.rollout, self.frame_step)
-        seen, cells, kept = [], [], map_moments(batch)
+        seen = []
+        cells = []
+        kept = map_moments(batch)
         for clip in batch.inputs:
             maps = self.encoder(clip)
             seen.append(self.latents(maps))

@@ -41,7 +41,8 @@ def read_views(source: Source, frames: list[int], renderer: str) -> Views:
     pose = np.r_[whole.camera.position, whole.positions[0].ravel(), whole.rotations[0].ravel()]
     rng = np.random.default_rng(zlib.crc32(np.rint(1000 * pose).astype("<i8").tobytes()))
     moment = int(rng.integers(len(frames)))
-    frame, scene = [frames[moment]], whole.at([moment])
+    frame = [frames[moment]]
+    scene = whole.at([moment])
     others = [
         _moved(scene.camera, side * rng.uniform(*ORBIT_DEGREES), rng.uniform(*RISE_DEGREES))
         for side in (-1, 1)

@@ -92,10 +92,13 @@ def assess(network: Network, data: Dataset, training: Training) -> Assessment:
     )
     runs = [_run(trial, first, length) for trial, first in zip(trials, firsts, strict=True)]
     squares: dict[str, list[Tensor]] = {"SGNN": [], "constant velocity": [], "standing still": []}
-    ends, scenes = [], []
+    ends = []
+    scenes = []
     for first in range(0, len(trials), 4):
         graph, positions = join(runs[first : first + 4], network.device)
-        start, stride, truth = positions[1], positions[1] - positions[0], positions[2:]
+        start = positions[1]
+        stride = positions[1] - positions[0]
+        truth = positions[2:]
         steps = islice(network.simulate(graph, start, stride / network.frame_step), CHECKED_STEPS)
         ours = torch.stack([moved for _, moved in steps])
         steady = torch.stack([start + stride * (n + 1) for n in range(CHECKED_STEPS)])

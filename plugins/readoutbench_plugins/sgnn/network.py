@@ -36,7 +36,10 @@ class Network(nn.Module):
         steps: int,
     ) -> None:
         super().__init__()
-        self.frame_step, self.spacing, self.radius, self.bonds = frame_step, spacing, radius, bonds
+        self.frame_step = frame_step
+        self.spacing = spacing
+        self.radius = radius
+        self.bonds = bonds
         self.embed = nn.Sequential(nn.Linear(3, width), nn.SiLU(), nn.Linear(width, width))
         self.between_particles = Rounds(width, layers, steps, 1, 0)
         self.contact = Layer(width, 1, 0).send
@@ -59,7 +62,8 @@ class Network(nn.Module):
         arms = (positions - graph.per_particle(centres)) / self.radius
         spins = velocities - graph.per_particle(graph.per_object(velocities))
         # The floor is no object: a particle knows its height, and its next, only when it is close.
-        height, coming = positions[:, 2], positions[:, 2] + self.frame_step * velocities[:, 2]
+        height = positions[:, 2]
+        coming = positions[:, 2] + self.frame_step * velocities[:, 2]
         floor = torch.stack([height / self.radius, height / 0.03, coming / 0.06], 1).clamp(-2, 2)
         state = pack(torch.stack([arms, spins, velocities], 2), self.embed(floor))
 
@@ -84,10 +88,8 @@ class Network(nn.Module):
     def forward(self, graph: Graph, positions: Tensor, velocities: Tensor) -> tuple[Tensor, Tensor]:
         """Each particle's velocity over the next step, and the objects' states now."""
         state, objects = self.states(graph, positions, velocities)
-        (vectors, scalars), (whole_vectors, whole_scalars) = (
-            unpack(state),
-            unpack(graph.per_particle(objects)),
-        )
+        (vectors, scalars) = unpack(state)
+        (whole_vectors, whole_scalars) = unpack(graph.per_particle(objects))
         state = state + pack(*self.inform([vectors, whole_vectors], [scalars, whole_scalars]))
         along = self._offsets(positions, graph.bonds)
         vectors, scalars = unpack(self.within_objects(state, graph.bonds, along, along[:, 0, :0]))
@@ -130,7 +132,8 @@ class Network(nn.Module):
         values = np.zeros((*present.shape, *features.shape[1:]), np.float32)
         values[present] = features
         coordinates = np.full((counts.max(), len(times), len(COORDINATES)), np.nan, np.float32)
-        coordinates[..., 0], coordinates[..., 3] = times, np.arange(counts.max())[:, None]
+        coordinates[..., 0] = times
+        coordinates[..., 3] = np.arange(counts.max())[:, None]
         values = values.reshape(len(scenes), -1, values.shape[3])
         return {
             "objects": Tokens(values, coordinates.reshape(values.shape[1], -1), present.repeat(len(times), 1))

@@ -28,7 +28,8 @@ def _shape(
     point of the surface that lies closest.
     """
     points = np.frombuffer(vertex_bytes, np.float32).reshape(-1, 3)
-    low, extent = points.min(0), np.ptp(points, axis=0)
+    low = points.min(0)
+    extent = np.ptp(points, axis=0)
     spacing = max(spacing, float(extent.max()) / MOST_CELLS)
     corners = points[np.frombuffer(face_bytes, np.int32).reshape(-1, 3)]
     if len(corners):
@@ -57,10 +58,13 @@ class Particles:
 
 
 def particles(scene: Scene, spacing: float, bonds: int) -> Particles:
-    clouds, edges, first = [], [], 0
+    clouds = []
+    edges = []
+    first = 0
     for n in scene.objects():
         mesh = scene.bodies[n].mesh
-        vertices, faces = np.asarray(mesh.vertices, np.float32), np.asarray(mesh.faces, np.int32)
+        vertices = np.asarray(mesh.vertices, np.float32)
+        faces = np.asarray(mesh.faces, np.int32)
         local, joins = _shape(vertices.tobytes(), faces.tobytes(), spacing, bonds)
         clouds.append(local @ scene.rotations[:, n].swapaxes(1, 2) + scene.positions[:, n, None])
         edges.append(joins + first)

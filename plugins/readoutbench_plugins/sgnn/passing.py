@@ -49,11 +49,13 @@ class Layer(MessagePassing):
     def forward(self, state: Tensor, edges: Tensor, along: Tensor, about: Tensor) -> Tensor:
         """`along` and `about` are the edges' vectors and scalars."""
         heard = self.propagate(edges, state=state, along=along, about=about, size=(len(state), len(state)))
-        (vectors, scalars), (more_vectors, more_scalars) = unpack(state), unpack(heard)
+        (vectors, scalars) = unpack(state)
+        (more_vectors, more_scalars) = unpack(heard)
         return state + pack(*self.receive([vectors, more_vectors], [scalars, more_scalars]))
 
     def message(self, state_i: Tensor, state_j: Tensor, along: Tensor, about: Tensor) -> Tensor:
-        (own_vectors, own_scalars), (vectors, scalars) = unpack(state_i), unpack(state_j)
+        (own_vectors, own_scalars) = unpack(state_i)
+        (vectors, scalars) = unpack(state_j)
         return pack(*self.send([own_vectors, vectors, along], [own_scalars, scalars, about]))
 
 

@@ -59,16 +59,19 @@ def test_windows_follow_the_evaluators_rule_for_any_gap(gap, least, contact, pre
 
 def evaluator_files(folder, train, test, seed=0, scale=1.0):
     """The evaluator's two files, with rows in a random order. Returns features and labels sorted by name."""
-    rng, found = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    found = []
     folder.mkdir(parents=True)
     for split, count in (("train", train), ("test", test)):
         names = np.array(sorted(made.names(count)))
         labels = np.array([made.label(name, split) for name in names])
         values = rng.normal(size=(len(names), 4, 6)) + rng.normal(size=(len(names), 1, 1))
         values[:, 0, :2] += 1.2 * labels[:, None]
-        values, order = (scale * values).astype(np.float32), rng.permutation(len(names))
+        values = (scale * values).astype(np.float32)
+        order = rng.permutation(len(names))
         with h5py.File(folder / f"{split}_features.hdf5", "w") as file:
-            file["features"], file["label"] = values[order], labels[order].astype(float)
+            file["features"] = values[order]
+            file["label"] = labels[order].astype(float)
             file["filenames"] = [f"/data/drop/physion_mp4s/{split}/{name}.mp4" for name in names[order]]
         found += [values.reshape(len(names), -1), labels]
     return found
@@ -96,7 +99,8 @@ def test_the_same_c_and_predictions_as_the_grid_search(tmp_path, seed):
     dataset = dataset_of(150, 50)
     features = FeatureFile(read_features(tmp_path / "ocd/test_features.hdf5", dataset, "ocd"))
     ours = official.evaluate(Detection(), dataset, {"features": features}, Settings())
-    theirs, half = grid_search(x, y), x_test.astype(np.float16)
+    theirs = grid_search(x, y)
+    half = x_test.astype(np.float16)
     assert ours.readout.c == theirs.best_params_["logisticregression__C"]
     assert ours.items["decision"] == list(theirs.predict(half))
     assert ours.items["prediction"] == pytest.approx(theirs.predict_proba(half)[:, 1], abs=3e-3)
@@ -107,7 +111,8 @@ def test_the_same_c_and_predictions_as_the_grid_search(tmp_path, seed):
 
 def test_the_evaluators_files_are_checked(tmp_path):
     evaluator_files(tmp_path / "ocp", 6, 2, scale=1e5)
-    path, dataset = tmp_path / "ocp/test_features.hdf5", dataset_of(6, 2)
+    path = tmp_path / "ocp/test_features.hdf5"
+    dataset = dataset_of(6, 2)
     converted = read_features(path, dataset, "ocp")
     assert read_features(converted, dataset, "ocp") is None
     with pytest.raises(UserError, match="above 65,504"):

@@ -45,7 +45,8 @@ def read(path, ids):
 
 def test_names_are_matched_in_any_form_and_order(tmp_path, capsys):
     a, b = names(1)
-    (path := tmp_path / "p.csv").write_text(f"probability,stimulus\n0.25,x/{b}_img.mp4\n1,other\n0.5,{a}\n")
+    path = tmp_path / "p.csv"
+    path.write_text(f"probability,stimulus\n0.25,x/{b}_img.mp4\n1,other\n0.5,{a}\n")
     assert read(path, [a, b]) == {a: 0.5, b: 0.25}
     assert "1 rows are outside" in capsys.readouterr().err
 
@@ -59,7 +60,8 @@ def test_names_are_matched_in_any_form_and_order(tmp_path, capsys):
     ],
 )
 def test_bad_tables_are_refused(tmp_path, rows, message):
-    (path := tmp_path / "p.csv").write_text("stimulus,probability\n" + rows.format(*names(1)))
+    path = tmp_path / "p.csv"
+    path.write_text("stimulus,probability\n" + rows.format(*names(1)))
     with pytest.raises(UserError, match=message):
         read(path, names(1))
 
@@ -83,8 +85,7 @@ def test_cut_names_need_no_map_where_the_label_settles_them(tmp_path):
 
 
 def test_results_of_the_other_release_are_refused(tmp_path):
-    (path := tmp_path / "p.csv").write_text(
-        f"Stimulus Name,Predicted Prob_true,Actual Outcome\n{names(1)[0]},0.5,0"
-    )
+    path = tmp_path / "p.csv"
+    path.write_text(f"Stimulus Name,Predicted Prob_true,Actual Outcome\n{names(1)[0]},0.5,0")
     with pytest.raises(UserError, match="releases share names"):
         read(path, names(1)[:1])

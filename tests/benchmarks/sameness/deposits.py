@@ -13,7 +13,8 @@ def serving(served, downloads, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         for part, one in list(downloads.items()):
-            content, url = (served / part).read_bytes(), f"http://127.0.0.1:{http.server_port}/{part}"
+            content = (served / part).read_bytes()
+            url = f"http://127.0.0.1:{http.server_port}/{part}"
             checksum = f"md5:{hashlib.md5(content).hexdigest()}"
             monkeypatch.setitem(downloads, part, one._replace(url=url, checksum=checksum, size=len(content)))
         monkeypatch.setenv("READOUTBENCH_DATA", str(served.parent / "data"))

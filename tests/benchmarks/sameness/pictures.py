@@ -35,11 +35,13 @@ def write_lab(folder, background=0):
 
 def made_up(rng, shapes=12):
     """Timed pairs. Beyond angle and position, the sides correlate at 0.4, half of it through the shape."""
-    group, angle = np.repeat(np.arange(shapes), 8), np.tile([0.0, 50, 100, 150], 2 * shapes)
+    group = np.repeat(np.arange(shapes), 8)
+    angle = np.tile([0.0, 50, 100, 150], 2 * shapes)
     of_shape, of_pair = (
         rng.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], n) for n in (shapes, 8 * shapes)
     )
-    noise, trial = of_shape[group] + of_pair, rng.permutation(len(group))
+    noise = of_shape[group] + of_pair
+    trial = rng.permutation(len(group))
     return pd.DataFrame(
         {
             "id": np.arange(len(group)).astype(str),

@@ -67,7 +67,8 @@ def test_a_candidates_scale_and_its_curve_over_angle_change_no_score():
 def test_noise_scores_zero_and_only_the_nested_interval_covers_it():
     """Eight candidates of noise on 16 objects. A quarter of every variance lies between objects."""
     rng = np.random.default_rng(0)
-    group, angle = np.repeat(np.arange(16), 8), np.tile([45.0, 90, 135, 180], 32)
+    group = np.repeat(np.arange(16), 8)
+    angle = np.tile([45.0, 90, 135, 180], 32)
 
     def noise():
         return rng.normal(size=16)[group] + 3**0.5 * rng.normal(size=len(group)) + angle / 45

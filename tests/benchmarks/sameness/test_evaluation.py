@@ -24,7 +24,8 @@ def run(rep, readout, **settings):
 
 def feature_file(path, ids, values):
     with h5py.File(path, "w") as file:
-        file["ids"], file["features"] = list(ids), values
+        file["ids"] = list(ids)
+        file["features"] = values
     return str(path)
 
 

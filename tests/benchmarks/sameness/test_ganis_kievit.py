@@ -20,12 +20,15 @@ SETTINGS = Settings(data="ganis-kievit")
 def two_blocks(width=60):
     """The left one crosses the middle, and there is a fixation dot."""
     picture = np.zeros((120, 240, 3), np.uint8)
-    picture[10:50, 70 : 70 + width], picture[50:100, 170:220], picture[59:62, 119:122] = 200, 100, 255
+    picture[10:50, 70 : 70 + width] = 200
+    picture[50:100, 170:220] = 100
+    picture[59:62, 119:122] = 255
     return picture
 
 
 def workbook(trials=96):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    saved = io.BytesIO()
     book.active.title = "S&M"
     for _ in range(4):
         book.active.append(["heading"])
@@ -88,7 +91,8 @@ def test_a_faulty_workbook_is_named(tmp_path, content):
 
 def test_objects_are_cut_whole_centred_and_without_the_dot():
     expected = np.zeros((2, 120, 120, 3), np.uint8)
-    expected[0, 40:80, 30:90], expected[1, 35:85, 35:85] = 200, 100
+    expected[0, 40:80, 30:90] = 200
+    expected[1, 35:85, 35:85] = 100
     np.testing.assert_array_equal(gk.cut_objects(two_blocks(), "a"), expected)
     with pytest.raises(UserError, match="shows 1 objects"):
         gk.cut_objects(two_blocks(5), "a")

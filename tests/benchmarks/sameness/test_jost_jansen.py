@@ -26,7 +26,8 @@ TABLE = """"";"ID";"type";"orientation";"axis";"deg";"modelNumber";"reactionTime
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Serves a made-up table, and an experiment whose pictures are a grey dot on nothing."""
-    served, saved = tmp_path / "served", io.BytesIO()
+    served = tmp_path / "served"
+    saved = io.BytesIO()
     served.mkdir()
     (served / "table").write_text(TABLE)
     picture = Image.new("LA", (4, 4), (255, 0))
@@ -80,7 +81,8 @@ def test_a_row_with_an_unknown_figure_is_named(tmp_path):
 def test_the_real_data_give_the_expected_items_and_reliabilities(real_data):
     dataset = jj.load(SETTINGS)
     expected = pd.read_csv(real_data / "jost-jansen/expected/items.csv").replace(r"\.png$", "", regex=True)
-    pairs, responses = dataset.extras["pairs"].set_index("id"), dataset.extras["responses"]
+    pairs = dataset.extras["pairs"].set_index("id")
+    responses = dataset.extras["responses"]
     assert dataset.ranked and len(pairs) == len(dataset.table) == 480
     found = pairs.loc[expected["right"]]
     names = expected[["left", "foil", "object", "axis"]].replace("picture-plane", "picture plane")

@@ -17,11 +17,15 @@ def test_the_gradient_is_autograds_for_the_papers_equations():
     loss, gradient = network.loss_and_gradient(weights, (left, right))
 
     w = {name: torch.tensor(value, requires_grad=True) for name, value in weights.items()}
-    x, distance = torch.tensor(np.hstack([left, right])), torch.tensor(left - right).norm(dim=1)
-    h, errors, absorbed = torch.zeros(6, 9, dtype=torch.float64), [], 0
+    x = torch.tensor(np.hstack([left, right]))
+    distance = torch.tensor(left - right).norm(dim=1)
+    h = torch.zeros(6, 9, dtype=torch.float64)
+    errors = []
+    absorbed = 0
     for step in range(1, 151):
         h = h + 10 / 100 * (-h + torch.tanh(h @ w["recurrent"] + x @ w["input"] + w["bias"]))
-        y, wanted = h @ w["output"] + w["offset"], (0.95 / 0.6 * step / 100 / distance).clamp(max=1)
+        y = h @ w["output"] + w["offset"]
+        wanted = (0.95 / 0.6 * step / 100 / distance).clamp(max=1)
         errors.append(torch.where(wanted == 1, y.clamp(max=1), y) - wanted)
         absorbed += int(((wanted == 1) & (y > 1)).sum())
     expected = torch.stack(errors).square().mean()
@@ -55,7 +59,8 @@ def test_the_searched_size_follows_distance_on_unseen_pairs():
     vectors = 7 + 30 * rng.normal(size=(900, 12)) * np.arange(1, 13) ** -0.4
     scale = accumulator.Scale.of(vectors[:500])
     timer = accumulator.fit(scale(vectors[:500]), 24, Settings())
-    left, right = vectors[500:700], vectors[700:]
+    left = vectors[500:700]
+    right = vectors[700:]
     times, crossed = timer.times((scale(left), scale(right)))
     assert crossed.all()
     assert np.corrcoef(times, np.linalg.norm(left - right, axis=1))[0, 1] > 0.95

@@ -85,7 +85,8 @@ def test_training_directions_are_uniform_on_the_sphere():
 def test_each_option_changes_the_picture_its_key_and_the_conditions():
     options = [{}, {"distance": "15"}, {"distance": "20-30"}, {"lighting": "fixed"}, {"lighting": "random"}]
     options += [{"texture": name} for name in ("plain", "checker", "random")]
-    pictures, keys = set(), set()
+    pictures = set()
+    keys = set()
     for option in options:
         dataset = polycubes.load(Settings(size="tiny", data_option=option))
         assert dataset.conditions == {"size": "tiny", "renderer": "mitsuba", "grey": True, **option}

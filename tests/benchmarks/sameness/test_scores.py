@@ -49,7 +49,8 @@ def test_foil_accuracy_by_hand():
 
 
 def test_intervals_over_few_shapes_cover():
-    rng, covered = np.random.default_rng(10), []
+    rng = np.random.default_rng(10)
+    covered = []
     for _ in range(200):
         items = scores.scorable(made_up(rng, 10))
         beyond, auc = (

@@ -26,7 +26,8 @@ def _with_search_trials(dataset: Dataset) -> Dataset:
 
     if not dataset.search:  # it is searched on its own trials
         return dataset
-    trials, test = dataset.search(), set(dataset.ids("test"))
+    trials = dataset.search()
+    test = set(dataset.ids("test"))
     return replace(
         dataset,
         table=pd.concat([trials.table, dataset.table[dataset.table["split"] == "test"]], ignore_index=True),

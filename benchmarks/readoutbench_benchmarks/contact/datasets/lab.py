@@ -43,7 +43,8 @@ def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset
     With `videos` false the table alone will do, which is enough to score predictions.
     """
     folder = Path(folder)
-    if not (path := find_table(folder, TABLE)):
+    path = find_table(folder, TABLE)
+    if not path:
         raise UserError(f"{folder} has no videos.csv. Add that table, or give the folder that holds it.")
     rows = read_table(path, COLUMNS, OPTIONAL, ALIASES, unique=["file"])
     # Without training rows, the method cross-validates by group.
@@ -86,7 +87,8 @@ def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset
     facts = pd.DataFrame(found, rows.index, ["n_frames", "playback_fps"]).apply(pd.to_numeric)
     table["n_frames"] = facts["n_frames"]
     table["fps"] = rows["simulated_fps"].astype(float).fillna(facts["playback_fps"])
-    contact, cutoff = table["contact_frame"], table["cutoff_frame"]
+    contact = table["contact_frame"]
+    cutoff = table["cutoff_frame"]
     refuse(table["fps"] <= 0, "simulated_fps must be above 0")
     refuse(contact.notna() & ~table["label"], "a video without contact has a contact_frame; leave it empty")
     refuse(

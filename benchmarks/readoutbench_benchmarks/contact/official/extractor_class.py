@@ -29,7 +29,8 @@ class ExtractorClass:
     needs: Literal["clips"] = "clips"
 
     def __init__(self, kind: type, arguments: dict[str, str]) -> None:
-        self.kind, self.arguments = kind, arguments
+        self.kind = kind
+        self.arguments = arguments
 
     @cached_property
     def _parts(self) -> tuple[Any, Any, float, int, str]:
@@ -78,7 +79,8 @@ class ExtractorClass:
         import torch
         from PIL import Image
 
-        clip, transform = clip[self._places(len(clip))], self._parts[1]
+        clip = clip[self._places(len(clip))]
+        transform = self._parts[1]
         if transform is None:
             return torch.from_numpy(clip)
         tensor = transform([Image.fromarray(frame) for frame in clip])
@@ -120,13 +122,14 @@ def adapt(obj: Any, weights: str | None) -> ExtractorClass | None:
         from readoutbench.models.weights import locate
 
         arguments["weights_path"] = weights if Path(weights).is_dir() else str(locate(weights))
-    if unfilled := [
+    unfilled = [
         name
         for name, one in parameters.items()
         if one.default is one.empty
         and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
         and name not in arguments
-    ]:
+    ]
+    if unfilled:
         raise UserError(
             f"{obj.__name__} needs the arguments {some(unfilled)}; --weights gives weights_path, and any "
             "other needs a default or a subclass that fills it in."

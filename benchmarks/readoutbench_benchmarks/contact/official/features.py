@@ -35,7 +35,8 @@ def _folder(path: Path, mode: str) -> Path | None:
     if not _is_official(path):
         return None
     folder = path.parent
-    if (task := TASKS.get(folder.resolve().name, TASKS[mode])) != TASKS[mode]:
+    task = TASKS.get(folder.resolve().name, TASKS[mode])
+    if task != TASKS[mode]:
         raise UserError(f"{folder} holds features of the other task's frames; score them with --task {task}.")
     if absent := [name for name in FILES.values() if not _is_official(folder / name)]:
         raise UserError(
@@ -73,12 +74,14 @@ def _locate(path: Path, wanted: pd.DataFrame) -> tuple[np.ndarray, tuple[int, in
         raise UserError(
             f"{path} has several rows for {some(rows.index[rows.index.duplicated()])}; extract it again."
         )
-    if len(missing := wanted.loc[~wanted["id"].isin(rows.index), "id"]):
+    missing = wanted.loc[~wanted["id"].isin(rows.index), "id"]
+    if len(missing):
         raise UserError(
             f"{path} lacks {len(missing)} stimuli: {some(missing)}; give the copy it came from as --data."
         )
     rows = rows.loc[wanted["id"]]
-    if len(other := rows.index[rows["label"].to_numpy() != wanted["label"].to_numpy(bool)]):
+    other = rows.index[rows["label"].to_numpy() != wanted["label"].to_numpy(bool)]
+    if len(other):
         raise UserError(
             f"{path} has other labels for {some(other, 3)}; check --data, since releases share names."
         )
@@ -87,7 +90,8 @@ def _locate(path: Path, wanted: pd.DataFrame) -> tuple[np.ndarray, tuple[int, in
 
 def read_features(path: str | Path, dataset: Dataset, mode: str) -> Path | None:
     """A cached feature file with a row for each stimulus, or None if `path` is not the evaluator's."""
-    if (folder := _folder(Path(path), mode)) is None:
+    folder = _folder(Path(path), mode)
+    if folder is None:
         return None
     table = dataset.table
     parts = {
@@ -96,7 +100,8 @@ def read_features(path: str | Path, dataset: Dataset, mode: str) -> Path | None:
 
     def write(draft: Path) -> None:
         located = {file: _locate(file, wanted) for file, wanted in parts.items()}
-        if len(shapes := {shape for _, shape in located.values()}) > 1:
+        shapes = {shape for _, shape in located.values()}
+        if len(shapes) > 1:
             raise UserError(
                 f"The two files in {folder} differ in shape ({some(shapes)}); extract both again."
             )

@@ -16,7 +16,8 @@ from readoutbench_benchmarks.contact.datasets.physion.names import canonical
 
 COLUMNS = {"stimulus": "text", "probability": "probability"}
 ALIASES = {"stimulus": ["Stimulus Name"], "probability": ["Predicted Prob_true"]}
-TRUTH, SECTION = "Actual Outcome", "Readout Test Data"
+TRUTH = "Actual Outcome"
+SECTION = "Readout Test Data"
 SCENARIO_MAP = "test_scenario_map.json"
 
 
@@ -51,9 +52,12 @@ def _from_map(rows: pd.DataFrame, path: Path, labels: pd.Series) -> tuple[str, .
 def _whole_names(path: Path, rows: pd.DataFrame, labels: pd.Series) -> list[str]:
     """Undo the evaluator's cut, wherever only one reading is possible."""
     maps = [file for folder in (".", "ocp", "ocd") if (file := path.parent / folder / SCENARIO_MAP).is_file()]
-    if len(readings := set(filter(None, (_from_map(rows, file, labels) for file in maps)))) == 1:
+    readings = set(filter(None, (_from_map(rows, file, labels) for file in maps)))
+    if len(readings) == 1:
         return list(readings.pop())
-    groups, names, unclear = _by_cut_name(labels.index), rows["stimulus"].astype(object), []
+    groups = _by_cut_name(labels.index)
+    names = rows["stimulus"].astype(object)
+    unclear = []
     for (cut, truth), part in rows.groupby(["stimulus", TRUTH]):
         meant = [name for name in groups.get(str(cut), ()) if labels[name] == truth]
         # Rows that are alike in every way can be given out in any order.

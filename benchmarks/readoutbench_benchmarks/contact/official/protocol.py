@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from readoutbench_benchmarks.contact.tasks import Contact
 
 PENALTIES = (1e-6, 1e-5, 0.01, 0.1, 1, 5, 10, 20)
-FOLDS, FOLD_SEED = 5, 42
-GAP_MS, MIN_FRAMES = 150, 4
+FOLDS = 5
+FOLD_SEED = 42
+GAP_MS = 150
+MIN_FRAMES = 4
 # The evaluator counts in frames of 10 ms. For detection, its window ends 15 of them after contact.
-TICK_MS, AFTER_CONTACT = 10, 15
+TICK_MS = 10
+AFTER_CONTACT = 15
 LEAK = (
     "The official window is placed with the true contact frame, so it gives away part of the label; "
     "compare this score only with others of the official protocol."
@@ -45,14 +48,14 @@ def _anchors(dataset: Dataset, mode: str) -> pd.Series:
     """The frame that each video's window hangs on."""
     table = dataset.table.assign(contact_frame=dataset.table.get("contact_frame", np.nan))
     if mode == "ocp":
-        anchors, column = table["cutoff_frame"], "cutoff_frame"
+        anchors = table["cutoff_frame"]
+        column = "cutoff_frame"
     elif "window_frame" in table:
-        anchors, column = table["window_frame"], "contact_frame"
+        anchors = table["window_frame"]
+        column = "contact_frame"
     else:
-        anchors, column = (
-            table["contact_frame"].where(table["label"], table["n_frames"] // 2),
-            "contact_frame",
-        )
+        anchors = table["contact_frame"].where(table["label"], table["n_frames"] // 2)
+        column = "contact_frame"
     if anchors.isna().any():
         raise UserError(
             f"--protocol official places its window by {column}, which {dataset.name} lacks for "
@@ -82,11 +85,13 @@ def items(dataset: Dataset, rep: Representation | None, mode: str) -> list[Item]
 
 def _flat(features: FeatureFile, ids: Sequence[str]) -> np.ndarray:
     """(videos, numbers), rounded to half precision as the evaluator's are."""
-    flat, start = allocate((len(ids), features.tokens * features.width)), 0
+    flat = allocate((len(ids), features.tokens * features.width))
+    start = 0
     for block in features.blocks(ids):
         with np.errstate(over="ignore"):
             half = features.read(block).astype(np.float16).reshape(len(block), -1)
-        if not (finite := np.isfinite(half).all(axis=1)).all():
+        finite = np.isfinite(half).all(axis=1)
+        if not finite.all():
             raise UserError(
                 f"The features of {some(np.array(block)[~finite], 2)} are NaN or above 65,504, which the "
                 "official protocol's half precision cannot hold; rescale them, or use the default protocol."
@@ -112,7 +117,8 @@ def evaluate(
     task: Contact, dataset: Dataset, features: Mapping[str, FeatureFile], settings: Settings
 ) -> Evaluation:
     """Fit on all but the test split. Of several layers, the best in cross-validation is scored."""
-    train, test = dataset.table[dataset.table["split"] != "test"], dataset.ids("test")
+    train = dataset.table[dataset.table["split"] != "test"]
+    test = dataset.ids("test")
     fits = {
         name: fit(file, list(train["id"]), train["label"].to_numpy(bool)) for name, file in features.items()
     }

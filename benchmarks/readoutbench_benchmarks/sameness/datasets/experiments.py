@@ -54,9 +54,8 @@ def pairs_of(dataset: Dataset) -> pd.DataFrame:
     """A dataset's pairs, checked, since it may be anyone's."""
     pairs = dataset.extras.get("pairs", pd.DataFrame())
     owner = f"The table extras['pairs'] of {dataset.name}"
-    if missing := [
-        name for name in (*PAIR_COLUMNS, "split") if name not in pairs or pairs[name].isna().any()
-    ]:
+    missing = [name for name in (*PAIR_COLUMNS, "split") if name not in pairs or pairs[name].isna().any()]
+    if missing:
         raise UserError(f"{owner} lacks {some(missing, 8)}. Give every pair a value in each.")
     if unknown := sorted(set(_sides(pairs)["id"]) - set(dataset.table["id"]), key=str):
         raise UserError(f"{owner} names unknown pictures: {some(unknown)}. Add them to the dataset's table.")

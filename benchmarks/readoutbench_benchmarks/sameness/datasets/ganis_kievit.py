@@ -85,7 +85,8 @@ def cut_objects(picture: np.ndarray, name: str) -> list[np.ndarray]:
         raise UserError(
             f"{NAME}: picture {name} shows {len(large)} objects, not 2. Replace it with the original."
         )
-    side, squares = len(picture), []
+    side = len(picture)
+    squares = []
     for region in sorted(large, key=lambda region: np.nonzero(regions == region)[1].mean()):
         # Grown a little, to keep the soft outline and the corners that opening took off.
         own = ndimage.binary_dilation(regions == region, np.ones((3, 3)), iterations=3)
@@ -140,7 +141,8 @@ def _write(files: Sequence[Path], draft: Path) -> None:
             used = [*workbooks, *pictures.values()]
             index["unlike"] = [name for name in used if len(set(map(file_digest, copies[name]))) > 1]
             index["trials"] = [trial for name in workbooks for trial in read_workbook(copies[name][0])]
-            index["sides"], first = {}, {}
+            index["sides"] = {}
+            first = {}
             for name, file in pictures.items():
                 squares = cut_objects(read_image(copies[file][0]), file)
                 for side, square in zip(("left", "right"), squares, strict=True):
@@ -186,7 +188,8 @@ def load(settings: Settings) -> Dataset:
     for side in ("left", "right"):
         trials[side] = (trials["id"] + f"-{side}").map(index["sides"])
     notes = []
-    if (people := trials["participant"].nunique()) != PARTICIPANTS:
+    people = trials["participant"].nunique()
+    if people != PARTICIPANTS:
         notes.append(
             f"This copy has {people} participants, not {PARTICIPANTS}, so its results are not ranked."
         )

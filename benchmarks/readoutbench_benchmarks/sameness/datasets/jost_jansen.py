@@ -73,7 +73,8 @@ def read_trials(path: Path) -> pd.DataFrame:
     match = shape + "_" + table["orientation"]
     turned = match + "_" + table["axis"].str.lower() + "_" + table["originalDegrees"].astype(str)
     target = turned.where(table["deg"] > 0, match)
-    if len(unknown := table.index[~target.isin(PICTURES)]):
+    unknown = table.index[~target.isin(PICTURES)]
+    if len(unknown):
         raise UserError(f"{path} names unknown figures in row {some(unknown)}. Replace it with the original.")
     return pd.DataFrame(
         {

@@ -57,7 +57,8 @@ def _objects(trials: pd.DataFrame) -> pd.Series:
 
 def _pairs(trials: Trials) -> None:
     """Check what the rows say was shown, and add each one's pair `id`, `group` and `axis`."""
-    rows, path = trials.rows, trials.path
+    rows = trials.rows
+    path = trials.path
     for side in ("left", "right"):
         rows[side] = _file_names(trials, side)
     rows["id"] = rows["left"] + " | " + rows["right"]
@@ -66,7 +67,8 @@ def _pairs(trials: Trials) -> None:
     rows["angle"] = ((rows["angle"] + 180) % 360 - 180).abs().round(6)
 
     for name, most, fix in (("id", MAX_PAIRS, "Split it"), ("angle", MAX_ANGLES, "Round them into bins")):
-        if (count := rows[name].nunique()) > most:
+        count = rows[name].nunique()
+        if count > most:
             things = "pairs" if name == "id" else "angles"
             raise UserError(f"{path} has {count:,} different {things}, and the limit is {most:,}. {fix}.")
     for name in rows.columns.intersection(["object", "axis"]):
@@ -136,7 +138,8 @@ def with_humans(dataset: Dataset, table: pd.DataFrame, settings: Settings) -> Da
     """Any dataset of pairs, with the times of `--humans` in place of its own. `table` is its `trials`."""
     shown = table.query("split == 'test'").set_index("id")["label"]
     sides = [{"left": "text", "right": "text"}, {"stimulus": "text"}]
-    if not (trials := given_trials("sameness", dataset, settings, sides, timed=True)):
+    trials = given_trials("sameness", dataset, settings, sides, timed=True)
+    if not trials:
         return dataset
     if "rt" not in trials.rows:
         raise UserError(f"{trials.path} has no response times. Add rt_ms, or give {trials.flag} rt=COLUMN.")

@@ -41,7 +41,8 @@ def measure(pictures: Sequence[np.ndarray]) -> Framing | None:
     for picture in pictures:
         grey = picture.mean(-1)
         background = np.median(np.concatenate([grey[[0, -1]].ravel(), grey[:, [0, -1]].ravel()]))
-        if (shown := np.abs(grey - background) > CONTRAST).any():
+        shown = np.abs(grey - background) > CONTRAST
+        if shown.any():
             side = 1 + max(np.ptp(places) for places in np.nonzero(shown))
             found.append((side / max(grey.shape), background, grey[shown].mean()))
     if not found:
@@ -103,7 +104,8 @@ def like(dataset: Dataset, settings: Settings) -> Dataset:
     code = code_digest(__name__)
 
     def write(draft: Path) -> None:
-        if (framing := measure([source.frames([0])[0] for source in sources])) is None:
+        framing = measure([source.frames([0])[0] for source in sources])
+        if framing is None:
             raise UserError(
                 f"No object stands out from the background in the pictures of {dataset.name}, so no training "
                 "views can be made like them; give the model --weights."

@@ -68,7 +68,8 @@ def view(name: str) -> View:
     """The view with this id: `train-N`, `check-N`, or `SPLIT-OBJECT-PLANE-ANGLE-SIDE`."""
     split, number, *rest = name.split("-")
     if not rest:
-        rng, pool = generator(name), training_shapes(3 + int(number) % 2)
+        rng = generator(name)
+        pool = training_shapes(3 + int(number) % 2)
         return View(pool[rng.integers(len(pool))], views.from_any_direction(rng))
     plane, angle, side = rest
     upright = views.on_the_grid(generator(f"{split}-{number}"))
@@ -87,7 +88,8 @@ def _pairs(split: str, count: int, *sides: str) -> pd.DataFrame:
     rows = []
     for number, plane, angle, side in product(range(count), PLANES, ANGLES, sides):
         stem = f"{split}-{number:02}-{plane}-{angle:03}"
-        same, shape = side == "right", objects()[split][number].name
+        same = side == "right"
+        shape = objects()[split][number].name
         names = (f"{stem}-{ending}" for ending in ("same" if same else side, "left", side))
         rows.append((*names, float(angle), same, shape, f"{plane} plane"))
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).assign(split=split)
@@ -108,7 +110,8 @@ def training_set(name: str, source: Callable[[str], Source], settings: Settings)
 
 
 def load(settings: Settings) -> Dataset:
-    look, counts = Look.parse(settings.data_option), SIZES[settings.size]
+    look = Look.parse(settings.data_option)
+    counts = SIZES[settings.size]
     key = digest(code_digest(__name__), astuple(look))
 
     def source(name: str) -> Source:

@@ -38,7 +38,8 @@ class Polycube(NamedTuple):
         """(cubes, 3) whole-number centres, from one end to the other."""
         directions = [np.array([1, 0, 0]), np.array([0, 1, 0])]
         for twist in self.twists:
-            back, across = -directions[-2], np.cross(directions[-2], directions[-1])
+            back = -directions[-2]
+            across = np.cross(directions[-2], directions[-1])
             directions.append((back, across, -back, -across)[twist])
         return np.cumsum([(0, 0, 0), *np.repeat(directions, self.arms, axis=0)], axis=0)
 
@@ -74,7 +75,8 @@ def _on_faces(
     """One flat pattern on every exposed face, or on those of the cubes that a mask picks."""
     cube, centres, frames = _faces(shape)
     if cubes is not None:
-        centres, frames = centres[cubes[cube]], frames[cubes[cube]]
+        centres = centres[cubes[cube]]
+        frames = frames[cubes[cube]]
     vertices = centres[:, None] + np.column_stack([corners, np.full(len(corners), lift)]) @ frames
     faces = triangles + len(corners) * np.arange(len(centres))[:, None, None]
     return Mesh(vertices.reshape(-1, 3).astype(np.float32), faces.reshape(-1, 3).astype(np.int32))

@@ -16,7 +16,8 @@ FOV = math.degrees(2 * math.atan(36 / 2 / 50))  # a 50 mm lens on a 36 mm sensor
 LIGHT_WATTS = 2000.0
 LIGHT_METRES = 10.0
 CHOICES = {"lighting": ("axes", "fixed", "random"), "texture": ("edges", "plain", "checker", "random")}
-NEAREST, FARTHEST = 10.0, 100.0
+NEAREST = 10.0
+FARTHEST = 100.0
 X, Y, Z = range(3)
 
 
@@ -38,7 +39,8 @@ class Look:
         text = str(options.get("distance", cls.distance[0]))
         try:
             first, _, second = text.partition("-")
-            near, far = float(first), float(second or first)
+            near = float(first)
+            far = float(second or first)
         except ValueError:
             near = far = math.nan
         if not NEAREST <= near <= far <= FARTHEST:
@@ -63,7 +65,8 @@ class View:
 
 def turn(axis: int, degrees: float) -> np.ndarray:
     """The right-handed rotation about X, Y or Z."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
     return np.roll(np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]), (axis, axis), (0, 1))
 
 
@@ -97,7 +100,8 @@ def _lights(view: View, lighting: str, rng: np.random.Generator) -> tuple[Light,
         # The paper's camera moves round a lit object: the same as turning object and lights together.
         places = places @ view.rotation.T
     elif lighting == "random":
-        places, watts = places @ from_any_direction(rng).T, watts * rng.uniform(0.2, 1.8, 6)
+        places = places @ from_any_direction(rng).T
+        watts = watts * rng.uniform(0.2, 1.8, 6)
     return tuple(
         Light((x, y, z), power) for (x, y, z), power in zip(places.tolist(), watts.tolist(), strict=True)
     )

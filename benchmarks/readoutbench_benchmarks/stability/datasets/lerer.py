@@ -27,14 +27,17 @@ REPOSITORY = "https://raw.githubusercontent.com/lsbuschoff/multimodal"
 TABLES_AT = "d87bfe017f470e97ba3c79ffd1cf04c962b1ea9f/data"
 # Later commits keep only the photographs that people rated.
 PHOTOGRAPHS_AT = "7070e9610c3b8551c870d5586ffc3eca0d29f99f/eval/images/lerer"
-RATED, ANSWERS, LABELS = "LERER_RESULTS_NEW.csv", "tower_human_data.csv", "lerer_humans.npy"
+RATED = "LERER_RESULTS_NEW.csv"
+ANSWERS = "tower_human_data.csv"
+LABELS = "lerer_humans.npy"
 SHA256 = {
     RATED: "79601c326051ddb3051bd7320160050902b5a5b670076c9bccfb3faf6030aead",
     ANSWERS: "3b29932b3baf0ca984a9b43af3913c093f7dc5c8b72c4339ee06c7209df12156",
     LABELS: "15acdaa7059499fea6a70c9fc43fddc78b05e2a1186318cbe3e597e0e4a41906",
 }
 PHOTOGRAPHS_DIGEST = "03d6c0ff8f8a633fbbaff207c71663a8"  # of the 500 that have a label
-PHOTOGRAPHS, PHOTOGRAPH_BYTES = 500, 42_000
+PHOTOGRAPHS = 500
+PHOTOGRAPH_BYTES = 42_000
 # The photographs that the rows of LABELS stand for.
 LABELLED = [*range(1, 84), *range(90, 345), *range(358, 367), *range(371, 517)]
 RUN = 25  # neighbouring numbers look alike, so whole runs of them are held out
@@ -66,7 +69,9 @@ def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
         raise UserError(f"{_folder()} holds a changed {some(changed)}. Move it away, and run {FETCH}.")
     rated = pd.read_csv(_folder() / RATED).query("Experiment == 3").set_index("Image")["GT"].astype(int)
     labels = rated.combine_first(pd.Series(np.load(_folder() / LABELS)[:, 0], LABELLED)).sort_index()
-    ids, runs, test = labels.index.astype(str), (labels.index - 1) // RUN, labels.index.isin(rated.index)
+    ids = labels.index.astype(str)
+    runs = (labels.index - 1) // RUN
+    test = labels.index.isin(rated.index)
     table = pd.DataFrame(
         {
             "id": ids,
@@ -95,7 +100,8 @@ def labels(settings: Settings) -> Dataset:
 
 def _checked_photographs() -> pd.DataFrame:
     table, _ = read_tables()
-    _require(paths := [_photograph(number) for number in table["id"]])
+    paths = [_photograph(number) for number in table["id"]]
+    _require(paths)
     if digest([file_digest(path) for path in paths]) != PHOTOGRAPHS_DIGEST:
         raise UserError(f"{paths[0].parent} holds changed photographs. Move it away, and run {FETCH}.")
     return table
@@ -103,7 +109,9 @@ def _checked_photographs() -> pd.DataFrame:
 
 def load(settings: Settings) -> Dataset:
     """The readout is `towers`' own, and learns from its training split as well as from photographs."""
-    rated, photographs, generated = labels(settings), _checked_photographs(), towers.load(settings)
+    rated = labels(settings)
+    photographs = _checked_photographs()
+    generated = towers.load(settings)
     others = photographs[photographs["split"] != "test"][:: TINY_STEP if settings.size == "tiny" else 1]
     train = generated.table.loc[generated.table["split"] == "train", others.columns]
 

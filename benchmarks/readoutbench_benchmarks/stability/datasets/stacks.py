@@ -8,7 +8,8 @@ import numpy as np
 
 # From one cube to the next. As in the photographs, a tower steps out mostly sideways or mostly in depth,
 # so its lean in the picture does not settle its fate.
-MAIN_STEP, OTHER_STEP = (0.15, 0.72), (0.0, 0.35)
+MAIN_STEP = (0.15, 0.72)
+OTHER_STEP = (0.0, 0.35)
 # Nearer to its tipping point than this, a real tower's fate hangs on flaws in its blocks.
 LEAST_MARGIN = 0.02
 
@@ -27,13 +28,16 @@ class Stack(NamedTuple):
     @property
     def rotations(self) -> np.ndarray:
         """(N, 3, 3)."""
-        cos, sin, zero = np.cos(self.yaws), np.sin(self.yaws), np.zeros_like(self.yaws)
+        cos = np.cos(self.yaws)
+        sin = np.sin(self.yaws)
+        zero = np.zeros_like(self.yaws)
         return np.array([[cos, -sin, zero], [sin, cos, zero], [zero, zero, zero + 1]]).transpose(2, 0, 1)
 
     @property
     def margin(self) -> float:
         """Above 0 if it stands: at every joint, the load's centre of mass is over both faces that meet."""
-        axes, margins = self.rotations[:, :2, :2], []
+        axes = self.rotations[:, :2, :2]
+        margins = []
         for joint in range(1, len(self.yaws)):
             load = self.centres[joint:].mean(0)
             margins += [0.5 - np.abs((load - self.centres[n]) @ axes[n]).max() for n in (joint - 1, joint)]

@@ -36,7 +36,8 @@ def stage(stack: Stack, rng: np.random.Generator) -> Scene:
     """The cubes alone, each a metre wide. It is the camera that moves them about the picture."""
     paints = rng.permutation(PAINTS)[: len(stack.yaws)]
     paints = paints * rng.uniform(0.85, 1.15, (len(paints), 1))
-    distance, elevation = rng.uniform(12, 17), np.radians(rng.uniform(12, 20))
+    distance = rng.uniform(12, 17)
+    elevation = np.radians(rng.uniform(12, 20))
     target = np.array([rng.uniform(-1.4, 1.4), 0, rng.uniform(2.1, 2.6)])
     position = target + distance * np.array([0, -np.cos(elevation), np.sin(elevation)])
     fov = np.degrees(2 * np.arctan(rng.uniform(3.3, 3.65) / distance))
@@ -95,7 +96,8 @@ class Photographed:
 
     def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
         frame = self.render.frames([0], size)[0]
-        rng, side = np.random.default_rng(self.seed), len(frame)
+        rng = np.random.default_rng(self.seed)
+        side = len(frame)
         grey = np.minimum(frame[..., 0], np.minimum(frame[..., 1], frame[..., 2])).astype(np.float32)
         sky = ((grey - PAINT_GREY) / (grey.max() - PAINT_GREY)).clip(0, 1)
         backdrop = cloth(rng, side, project(self.scene([0]).camera, np.zeros(3)))

@@ -101,9 +101,11 @@ def test_a_wrong_photograph_from_the_server_fails_the_fetch(server):
 
 
 def test_the_real_data_give_the_expected_items(real_towers):
-    dataset, generated = LererTowers().load(Settings()), Towers().load(Settings())
+    dataset = LererTowers().load(Settings())
+    generated = Towers().load(Settings())
     expected = pd.read_csv(real_towers / "expected/items.csv", dtype={"item": str}, index_col="item")
-    expected, table = expected.dropna(subset="falls"), dataset.table.set_index("id")
+    expected = expected.dropna(subset="falls")
+    table = dataset.table.set_index("id")
     photographs = table.loc[expected.index]
     assert photographs["label"].tolist() == expected["falls"].eq(1).tolist()
     assert photographs["split"].eq("test").tolist() == expected["in_buschoff_100"].tolist()

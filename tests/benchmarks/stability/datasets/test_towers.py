@@ -26,7 +26,8 @@ def test_a_picture_shows_its_whole_scene_before_a_cloth():
     dataset = Towers().load(Settings(size="tiny"))
     for row in dataset.table[:12].itertuples():
         source = dataset.source(row.id)
-        scene, picture = source.scene([0]), source.frames([0])[0]
+        scene = source.scene([0])
+        picture = source.frames([0])[0]
         assert row.scenario == f"{len(scene.objects())} cubes"
         corners = 224 * project(scene.camera, np.concatenate([placed(scene, 0, n) for n in scene.objects()]))
         painted = np.argwhere(silhouette(picture))[:, ::-1] + 0.5
@@ -37,7 +38,8 @@ def test_a_picture_shows_its_whole_scene_before_a_cloth():
 
 def test_a_picture_is_the_same_warm_or_cold_and_at_either_side(empty_cache):
     source = Towers().load(Settings(size="tiny")).source("train-00003")
-    cold, small = source.frames([0])[0], source.frames([0], 64)[0]
+    cold = source.frames([0])[0]
+    small = source.frames([0], 64)[0]
     np.testing.assert_array_equal(source.frames([0, 0]), [cold, cold])
     shrunk = np.asarray(Image.fromarray(cold).resize((64, 64), Image.Resampling.BOX), float)
     assert np.abs(shrunk - small).mean() < 2.5

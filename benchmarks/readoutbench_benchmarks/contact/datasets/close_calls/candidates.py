@@ -8,7 +8,8 @@ from readoutbench_benchmarks.contact.datasets.close_calls.sketches import MEASUR
 from readoutbench_benchmarks.contact.datasets.close_calls.trials import SPAN, VIEWS, Trial, inset
 
 SKETCHED = 64
-LEAST_OVERLAP, MOST_HIDDEN = 0.15, 0.25
+LEAST_OVERLAP = 0.15
+MOST_HIDDEN = 0.25
 # The measures in the first and in the last frame, the overlap in the last, and the agent's motion.
 CANDIDATE = np.dtype(
     [
@@ -31,7 +32,8 @@ def _proposals(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
     first = trial.rng.choice(len(moved), VIEWS, p=chances / chances.sum())
     eyes = trial.cameras(first, np.arange(VIEWS)).eyes
     # Most cameras put the patient nowhere near the agent, which one ray shows.
-    rays, patient = (trial.poses[first + SPAN, 0, :3] - eyes)[..., None], trial.things[1]
+    rays = (trial.poses[first + SPAN, 0, :3] - eyes)[..., None]
+    patient = trial.things[1]
     near = inset(patient, landing(patient, eyes, rays))[:, 0] > -0.25
     views = np.concatenate([np.flatnonzero(near & kind[first])[: SKETCHED // len(kinds)] for kind in kinds])
     return first[views], views
@@ -44,7 +46,9 @@ def candidates(trial: Trial | None) -> np.ndarray:
     found = np.zeros(len(views), CANDIDATE)
     if trial is None or not len(views):
         return found
-    cameras, label, last = trial.cameras(first, views), trial.clear(True)[first], first + SPAN
+    cameras = trial.cameras(first, views)
+    label = trial.clear(True)[first]
+    last = first + SPAN
     before, after = (cameras.project(trial.vertices[frames]) for frames in (first, last))
     # What must be in the picture: the touch that is lowest in it, or else the agent's shadow.
     heights = np.where(trial.feet[last], after[:, 1], np.inf)
@@ -60,7 +64,11 @@ def candidates(trial: Trial | None) -> np.ndarray:
         shown &= (cameras.axes[:, 2:, :2] @ (foot - trial.vertices[last])[:, :2]).max((1, 2)) < 0.1
     good = framed & (shown | ~label) & (np.maximum(start.hidden, end.hidden) <= MOST_HIDDEN)
 
-    found["number"], found["first"], found["view"], found["label"] = trial.number, first, views, label
-    found["measures"], found["overlap"] = np.stack([start.measures, end.measures], 1), end.overlap
+    found["number"] = trial.number
+    found["first"] = first
+    found["view"] = views
+    found["label"] = label
+    found["measures"] = np.stack([start.measures, end.measures], 1)
+    found["overlap"] = end.overlap
     found["motion"] = np.linalg.norm(after[:, :2] - before[:, :2], axis=1).mean(1)
     return found[good & (np.minimum(end.overlap, end.border) >= LEAST_OVERLAP)]

@@ -38,7 +38,8 @@ def _trials(split: str, scenario: str) -> Iterator[np.ndarray]:
 
 def _drawn(split: str, scenario: str, matcher: Matcher) -> Iterator[Drawn]:
     for pair in pairs(_trials(split, scenario), matcher):
-        listed, looks = pair[NAMES].tolist(), []
+        listed = pair[NAMES].tolist()
+        looks = []
         for number, first, view in listed:
             made = trial(split, scenario, number)
             assert made
@@ -49,7 +50,8 @@ def _drawn(split: str, scenario: str, matcher: Matcher) -> Iterator[Drawn]:
 
 def _fit_lead(looks: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """From (pairs, 2, 2, D) looks to how far both frames' baselines put each touch above its miss."""
-    labels, width = np.arange(2 * len(looks)) % 2, looks.shape[-1]
+    labels = np.arange(2 * len(looks)) % 2
+    width = looks.shape[-1]
     baselines = [make_pipeline(StandardScaler(), LogisticRegression(C=0.3, max_iter=500)) for _ in range(2)]
     for frame, baseline in enumerate(baselines):
         baseline.fit(looks[:, :, frame].reshape(-1, width), labels)
@@ -67,7 +69,8 @@ def fit_filter(looks: np.ndarray) -> Callable[[np.ndarray], bool]:
         _fit_lead(looks[known])(looks[new])
         for known, new in KFold(5, shuffle=True, random_state=0).split(looks)
     ]
-    leads, lead = np.sort(np.concatenate(held_out)), _fit_lead(looks)
+    leads = np.sort(np.concatenate(held_out))
+    lead = _fit_lead(looks)
     limit = leads[leads.cumsum() <= 0][-1]
     return lambda one: bool(lead(one[None])[0] <= limit)
 

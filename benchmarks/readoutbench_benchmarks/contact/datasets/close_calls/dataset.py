@@ -87,11 +87,13 @@ def clips(size: str, renderer: str) -> Dataset:
         with progress("Simulating clips", sum(2 * len(pairs.rows) for pairs in missing)) as advance:
             for made in prefetch(Pairs.clips, missing):
                 advance(len(made))
-    records, sources = {}, {}
+    records = {}
+    sources = {}
     for pairs in listed:
         for clip in pairs.clips():
             name = f"{pairs.scenario}-{pairs.split}-{clip['number']:05d}"
-            records[name], sources[name] = clip, source(pairs.split, pairs.scenario, clip, renderer)
+            records[name] = clip
+            sources[name] = source(pairs.split, pairs.scenario, clip, renderer)
 
     count = sum(2 * len(pairs.rows) for pairs in listed)
     fault = f"MuJoCo {package_version('mujoco')} does not repeat {count - len(records)} of {count} clips here"

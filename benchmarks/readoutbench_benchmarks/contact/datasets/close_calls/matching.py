@@ -14,9 +14,11 @@ from sklearn.preprocessing import StandardScaler
 
 # The most that a pair may differ in: each frame's logit, overlap, and the square root of motion.
 CALIPERS = np.array([1.2, 0.8, 0.2, 0.14])
-TRIALS_A_ROUND, MOST_WAITING = 50, 600
+TRIALS_A_ROUND = 50
+MOST_WAITING = 600
 # The squared imbalance that is allowed: at first, and more for each trial seen.
-IMBALANCE, IMBALANCE_A_TRIAL = 600.0, 0.5
+IMBALANCE = 600.0
+IMBALANCE_A_TRIAL = 0.5
 
 
 def _measures(found: np.ndarray) -> np.ndarray:
@@ -38,7 +40,8 @@ class Matcher:
         ]
         for frame, baseline in enumerate(baselines):
             baseline.fit(found["measures"][:, frame], found["label"])
-        spread = (measures := _measures(found)).std(0) + 1e-3
+        measures = _measures(found)
+        spread = measures.std(0) + 1e-3
         variances, axes = np.linalg.eigh(np.cov((measures / spread).T))
         return cls(baselines, axes / np.sqrt(variances + 0.1) / spread[:, None])
 
@@ -54,14 +57,13 @@ def pairs(trials: Iterable[np.ndarray], matcher: Matcher) -> Iterator[np.ndarray
     Of the pairs within the calipers, the next is the one that leaves the two classes' sums of every measure
     closest. Equal means leave a linear baseline nothing to learn.
     """
-    waiting, imbalance, allowed, trials = (
-        list[np.ndarray](),
-        np.zeros(len(matcher.whitening)),
-        IMBALANCE,
-        iter(trials),
-    )
+    waiting = list[np.ndarray]()
+    imbalance = np.zeros(len(matcher.whitening))
+    allowed = IMBALANCE
+    trials = iter(trials)
     while fresh := list(islice(trials, TRIALS_A_ROUND)):
-        waiting, allowed = (waiting + fresh)[-MOST_WAITING:], allowed + IMBALANCE_A_TRIAL * len(fresh)
+        waiting = (waiting + fresh)[-MOST_WAITING:]
+        allowed = allowed + IMBALANCE_A_TRIAL * len(fresh)
         pool = np.concatenate(waiting)
         sides = [pool[pool["label"] == label] for label in (False, True)]
         if not min(map(len, sides)):
@@ -79,7 +81,8 @@ def pairs(trials: Iterable[np.ndarray], matcher: Matcher) -> Iterator[np.ndarray
             if imbalance @ imbalance + growth[best] > allowed:
                 break
             i, j = options[:, best]
-            imbalance, used = imbalance + b[j] - a[i], numbers[:, best]
+            imbalance = imbalance + b[j] - a[i]
+            used = numbers[:, best]
             free &= ~np.isin(numbers, used).any(0)
             waiting = [one for one in waiting if len(one) and one["number"][0] not in used]
             yield np.stack([sides[0][i], sides[1][j]])

@@ -14,7 +14,8 @@ from readoutbench_benchmarks.contact.datasets.simulated.physics import Thing, ro
 from readoutbench_benchmarks.contact.datasets.simulated.scenarios import MAT, SCENARIOS
 from readoutbench_benchmarks.contact.datasets.simulated.shapes import SHAPES
 
-CLIP_FRAMES, MOST_SIMULATED = 16, 6
+CLIP_FRAMES = 16
+MOST_SIMULATED = 6
 # These never leave the floor, where the outline of red on yellow is the whole answer. They run on a platform.
 RAISED = ("dominoes", "collide", "roll")
 CLIP = np.dtype(
@@ -35,11 +36,13 @@ def _raised(rng: Generator, things: list[Thing]) -> list[Thing]:
     """The same action on a platform, which ends just past it and above a mat."""
     agent, patient, *others = things
     others = [thing for thing in others if thing.shape == "ramp" or not thing.fixed]
-    height, start = rng.uniform(0.2, 0.48), min(thing.position[0] - thing.half[0] for thing in others) - 0.1
+    height = rng.uniform(0.2, 0.48)
+    start = min(thing.position[0] - thing.half[0] for thing in others) - 0.1
     edge = max(agent.position[0], -0.1) + rng.uniform(0.1, 0.42)
     half = ((edge - start) / 2, 0.46 if others[0].fixed else 0.3, height / 2)
     platform = Thing("box", half, (edge - half[0], 0.0, half[2]), friction=0.01, fixed=True)
-    a, b = 1.25 * patient.half[0], 1.25 * patient.half[1]
+    a = 1.25 * patient.half[0]
+    b = 1.25 * patient.half[1]
     mat = replace(
         patient, half=(a, b, MAT / 2), position=(edge + rng.uniform(0.0, 0.4), patient.position[1], MAT / 2)
     )
@@ -65,9 +68,11 @@ def _lighting(rng: Generator, clip: np.ndarray) -> tuple[Light, Vector]:
 def scene(split: str, scenario: str, clip: np.ndarray) -> Scene:
     """A `CLIP`'s scene, at every frame. Its colours, room and light know nothing of the label."""
     things, rng = arranged(split, scenario, int(clip["number"]))
-    moving, target = clip["poses"][:, : len(things)], clip["target"]
+    moving = clip["poses"][:, : len(things)]
+    target = clip["target"]
     camera = Camera(tuple(clip["eye"].tolist()), tuple(target.tolist()), fov=float(clip["fov"]))
-    room, (lamp, sky) = staging.room(rng, camera), _lighting(rng, clip)
+    room = staging.room(rng, camera)
+    (lamp, sky) = _lighting(rng, clip)
     ahead = (target - clip["eye"])[:2]
     behind = [
         extra

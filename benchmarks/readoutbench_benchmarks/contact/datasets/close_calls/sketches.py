@@ -46,14 +46,17 @@ def _blocked(others: Sequence[Thing], poses: np.ndarray, eyes: np.ndarray, rays:
     turns = rotations(poses[..., 3:])[:, owners].swapaxes(2, 3)
     start = turns @ (eyes[:, None] - poses[:, owners, :3])[..., None] - centres[..., None]
     slowness = 1 / (turns @ rays[:, None] + 1e-12)
-    middle, span = -start * slowness, halves[..., None] * np.abs(slowness)
-    enter, leave = (middle - span).max(2), (middle + span).min(2)
+    middle = -start * slowness
+    span = halves[..., None] * np.abs(slowness)
+    enter = (middle - span).max(2)
+    leave = (middle + span).min(2)
     return np.where((enter < leave) & (leave > 0), enter, np.inf).min(1)
 
 
 def _blob(weights: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(C, 7): the area, centre and corners of (C, 2, P) places that each cover (C, P) of the picture."""
-    area, there = weights.sum(1, keepdims=True), weights[:, None] > 0
+    area = weights.sum(1, keepdims=True)
+    there = weights[:, None] > 0
     centre = (weights[:, None] * places).sum(2) / np.maximum(area, 1e-6)
     return np.hstack([area, centre, np.where(there, places, 1).min(2), np.where(there, places, -1).max(2)])
 
@@ -71,8 +74,12 @@ class Sketch:
 
 def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray) -> Sketch:
     """Of (C,) frames. `marks` is a (C, 3, 1) projected point."""
-    (_, patient, *others), poses, vertices = trial.things, trial.poses[frames, 2:], trial.vertices[frames]
-    count, agent, lamps = len(frames), cameras.project(vertices), cameras.lamps
+    (_, patient, *others) = trial.things
+    poses = trial.poses[frames, 2:]
+    vertices = trial.vertices[frames]
+    count = len(frames)
+    agent = cameras.project(vertices)
+    lamps = cameras.lamps
     centre = (agent[:, :2].min(2, keepdims=True) + agent[:, :2].max(2, keepdims=True)) / 2
     reach = ((agent[:, :2] - centre).swapaxes(1, 2) @ SPOKES).max(1)
     radii = (np.maximum(reach, 0.01)[:, None] * SLANT).min(2)
@@ -80,16 +87,21 @@ def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray
     rings = [0.5 * radii, 0.87 * radii, *(radii + beside for beside in BESIDE)]
     circles = [centre + ring[:, None] * SPOKES for ring in rings]
     places = np.concatenate([*circles, marks[:, :2], np.broadcast_to(GRID, (count, *GRID.shape))], 2)
-    inside, outside, mark, whole = slice(32), slice(32, 80), 80, slice(81, None)
+    inside = slice(32)
+    outside = slice(32, 80)
+    mark = 80
+    whole = slice(81, None)
 
     rays = cameras.rays(places)
-    depth, ground = _blocked(others, poses, cameras.eyes, rays), landing(patient, cameras.eyes, rays)
+    depth = _blocked(others, poses, cameras.eyes, rays)
+    ground = landing(patient, cameras.eyes, rays)
     yellow = (inset(patient, ground) > 0) & np.isinf(depth)
     areas = np.tile(np.square(radii), 2) * np.float32(np.pi / 128)
     covered = depth[:, inside] < (agent[:, 2].min(1) * 0.75 + agent[:, 2].max(1) * 0.25)[:, None]
     shares = areas / areas.sum(1, keepdims=True)
     overlap = (shares * yellow[:, inside]).sum(1)
-    red, mat = _blob(areas * ~covered, places[..., inside]), _blob(yellow[:, whole] / SIDE**2, GRID)
+    red = _blob(areas * ~covered, places[..., inside])
+    mat = _blob(yellow[:, whole] / SIDE**2, GRID)
     mat[:, 0] -= overlap * areas.sum(1)
     thumbnail = yellow[:, whole].reshape(count, 4, SIDE // 4, 4, -1).mean((2, 4)).reshape(count, -1)
 
@@ -98,7 +110,8 @@ def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray
     rows = np.hstack([wall, np.isfinite(depth[:, whole])]).reshape(count, 8, -1).mean(2)
     backdrop = np.c_[rows, cameras.axes[:, 2, 2], cameras.eyes[:, 2]]
 
-    near, bare = ground[..., outside], np.isinf(depth[:, outside])
+    near = ground[..., outside]
+    bare = np.isinf(depth[:, outside])
     shadow = landing(patient, lamps, vertices - lamps[..., None])[:, :2].swapaxes(1, 2) @ SPOKES
     shaded = (near[:, :2].swapaxes(1, 2) @ SPOKES < shadow.max(1, keepdims=True)).all(2)
     shaded |= _blocked(others, poses, lamps, near - lamps[..., None]) < 1

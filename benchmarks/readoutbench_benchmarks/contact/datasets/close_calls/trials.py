@@ -55,10 +55,12 @@ class Cameras:
 
 def inset(patient: Thing, points: np.ndarray) -> np.ndarray:
     """(..., P): how far (..., 3, P) points lie inside the patient's edge, seen from above."""
-    x, y = points[..., 0, :] - patient.position[0], points[..., 1, :] - patient.position[1]
+    x = points[..., 0, :] - patient.position[0]
+    y = points[..., 1, :] - patient.position[1]
     if patient.shape == "cylinder":
         return patient.half[0] - np.sqrt(x * x + y * y)
-    c, s = float(np.cos(patient.yaw)), float(np.sin(patient.yaw))
+    c = float(np.cos(patient.yaw))
+    s = float(np.sin(patient.yaw))
     return np.minimum(patient.half[0] - np.abs(c * x + s * y), patient.half[1] - np.abs(c * y - s * x))
 
 
@@ -83,10 +85,12 @@ class Trial:
 
     def cameras(self, first: np.ndarray, views: np.ndarray) -> Cameras:
         azimuth, elevation, fov, half_width, across, up, aslant, high = self.views[views].T
-        (c, ce), (s, se) = np.cos(np.radians([azimuth, elevation])), np.sin(np.radians([azimuth, elevation]))
+        (c, ce) = np.cos(np.radians([azimuth, elevation]))
+        (s, se) = np.sin(np.radians([azimuth, elevation]))
         axes = np.array([[-s, c, 0 * c], [-c * se, -s * se, ce], [-c * ce, -s * ce, -se]]).transpose(2, 0, 1)
         aside = half_width[:, None] * (across[:, None] * axes[:, 0] + up[:, None] * axes[:, 1])
-        targets, slope = self.poses[first + SPAN, 0, :3] - aside, np.tan(np.radians(fov / 2))
+        targets = self.poses[first + SPAN, 0, :3] - aside
+        slope = np.tan(np.radians(fov / 2))
         eyes = targets - (half_width / slope)[:, None] * axes[:, 2]
         axes[:, :2] *= slope[:, None, None]
         (c, ce), (s, se) = (turn(np.radians([azimuth + aslant, high])) for turn in (np.cos, np.sin))
@@ -95,10 +99,15 @@ class Trial:
 
     def clip(self, first: int, view: int) -> np.ndarray:
         """A `CLIP`."""
-        clip, camera = np.zeros((), CLIP), self.cameras(np.array([first]), np.array([view]))
-        clip["number"], clip["contacts"], clip["gap"] = self.number, self.contacts[first], self.gaps[first]
+        clip = np.zeros((), CLIP)
+        camera = self.cameras(np.array([first]), np.array([view]))
+        clip["number"] = self.number
+        clip["contacts"] = self.contacts[first]
+        clip["gap"] = self.gaps[first]
         clip["poses"][:, : len(self.things)] = self.poses[first : first + CLIP_FRAMES]
-        clip["eye"], clip["target"], clip["fov"] = camera.eyes[0], camera.targets[0], self.views[view, 2]
+        clip["eye"] = camera.eyes[0]
+        clip["target"] = camera.targets[0]
+        clip["fov"] = self.views[view, 2]
         clip["lamp"] = camera.lamps[0]
         return clip
 
@@ -106,9 +115,12 @@ class Trial:
 def trial(split: str, scenario: str, number: int) -> Trial | None:
     """None if the simulation is unsound."""
     things, rng = arranged(split, scenario, number)
-    if (simulated := simulate(things)) is None:
+    simulated = simulate(things)
+    if simulated is None:
         return None
-    (poses, gaps), (agent, patient), rng = simulated, things[:2], rng.spawn(1)[0]
+    (poses, gaps) = simulated
+    (agent, patient) = things[:2]
+    rng = rng.spawn(1)[0]
     own = (VERTICES[agent.shape] * np.array(agent.half, "f4")).T
     vertices = rotations(poses[:, 0, 3:]) @ own + poses[:, 0, :3, None]
     feet = (vertices[:, 2] < 2 * patient.half[2] + 0.02) & (inset(patient, vertices) > LEAST_INSET)

@@ -46,7 +46,8 @@ def load(name: str, settings: Settings, videos: bool = True) -> Dataset:
     """The release `name`. With `videos` false, only the test table, which is enough to score predictions."""
     options = read_options(name, settings)
     copy = layout.survey(options.folder)
-    if (found := copy.release()) not in (None, name):
+    found = copy.release()
+    if found not in (None, name):
         raise UserError(f"{options.folder} holds {found}, not {name}; the two share names but not trials.")
     # A copy from elsewhere is completed by the small tables that `data fetch` keeps.
     home = data_root() / name
@@ -155,14 +156,17 @@ def _videos(name: str, files: Sequence[StimulusFile], published: list[Path], opt
     for key, part in rows.groupby([file.split if name == V1 else str(file.path.parent) for file in files]):
         if name == V1:
             wanted = tables.V1_TEST_LABELS if key == "test" else tables.V1_TRAIN_LABELS
-            if (labels := tables.v1_labels(published, str(key))) is None:
+            labels = tables.v1_labels(published, str(key))
+            if labels is None:
                 raise UserError(f"{options.folder} has videos but no {wanted}; {tables.fetch_hint(name)}.")
         else:
-            wanted = str(path := Path(str(key)) / tables.V15_LABELS)
+            path = Path(str(key)) / tables.V15_LABELS
+            wanted = str(path)
             if not path.is_file():
                 raise UserError(f"{path} is missing; restore it from the archive that the videos came in.")
             labels = tables.v15_labels(path)
-        if len(unlabelled := part.loc[~part["name"].isin(labels.index), "name"]):
+        unlabelled = part.loc[~part["name"].isin(labels.index), "name"]
+        if len(unlabelled):
             raise UserError(
                 f"{wanted} has no label for {some(unlabelled)}; move those videos out of the copy."
             )
@@ -176,9 +180,8 @@ def _videos(name: str, files: Sequence[StimulusFile], published: list[Path], opt
 
 def _trials(name: str, files: Sequence[StimulusFile], published: list[Path], options: Options) -> Stimuli:
     facts = pd.DataFrame(remembered(trials.trial_facts, [file.path for file in files]))
-    if foreign := [
-        file.path for file, release in zip(files, facts["release"], strict=True) if release != name
-    ]:
+    foreign = [file.path for file, release in zip(files, facts["release"], strict=True) if release != name]
+    if foreign:
         raise UserError(f"{some(foreign, 2)}: not of {name}; keep each release in a folder of its own.")
     rows = _rows(files).assign(label=facts["touching"].map(bool), n_frames=facts["n_frames"])
     rows["contact_frame"] = (
@@ -207,7 +210,8 @@ def _with_people(table: pd.DataFrame, published: list[Path]) -> tuple[pd.DataFra
     """Add v1's prediction answers, to the test trials that ended as those that people saw."""
     notes = []
     seen = table["split"] == "test"
-    if (labels := tables.v1_labels(published, "test")) is not None:
+    labels = tables.v1_labels(published, "test")
+    if labels is not None:
         relabelled = seen & (table["name"].map(labels["label"]) == ~table["label"])
         if relabelled.sum() > max(1, MAX_RELABELLED_SHARE * seen.sum()):
             raise UserError(

@@ -72,7 +72,8 @@ class Archive:
 
 
 def _missing_archives(name: str, options: Options) -> list[Archive]:
-    form, folder = options.form or "mp4", options.folder
+    form = options.form or "mp4"
+    folder = options.folder
     if name == V1:
         trials = {f"{s.title()}_testing_HDF5s.tar.gz": V1_TEST_GB[s] for s in options.scenarios} | {
             f"{s.title()}_readout_training_HDF5s.tar.gz": V1_READOUT_GB.get(s) for s in options.scenarios

@@ -33,10 +33,13 @@ def read_scene(trial: Trial, frames: Sequence[int], from_depth: bool) -> Scene:
         if trial.has(particles):
             # A scene's bodies are rigid: cloth takes its last shape, and moves with its centroid.
             clouds = [trial.at(frame, particles)[:, :3] for frame in frames]
-            positions[:, row], rotations[:, row] = [cloud.mean(axis=0) for cloud in clouds], np.eye(3)
-            vertices, faces = clouds[-1] - positions[-1, row], NO_FACES
+            positions[:, row] = [cloud.mean(axis=0) for cloud in clouds]
+            rotations[:, row] = np.eye(3)
+            vertices = clouds[-1] - positions[-1, row]
+            faces = NO_FACES
         elif not len(vertices):
-            vertices, faces = np.zeros((1, 3)) if box is None else box[row].reshape(-1, 3), NO_FACES
+            vertices = np.zeros((1, 3)) if box is None else box[row].reshape(-1, 3)
+            faces = NO_FACES
         elif not from_depth and box is not None:
             vertices = _fitted(vertices, box[row])
         # The exchange is a reflection, so it also reverses each triangle's winding.
@@ -76,7 +79,9 @@ def _boxes(trial: Trial) -> np.ndarray | None:
 def _fitted(vertices: np.ndarray, box: np.ndarray) -> np.ndarray:
     """Stretch a mesh to its bounding box where they disagree: some trials store wrong scales."""
     spans = box[:, 1] - box[:, 0]
-    sides, low, high = np.abs(np.diag(spans)), vertices.min(axis=0), vertices.max(axis=0)
+    sides = np.abs(np.diag(spans))
+    low = vertices.min(axis=0)
+    high = vertices.max(axis=0)
     turns_with_body = np.allclose(np.abs(spans), np.diag(sides), atol=0.01 * sides.max())
     agrees = np.allclose(high - low, sides, rtol=BOX_TOLERANCE, atol=0.01)
     if agrees or not turns_with_body or not (sides.all() and (high - low).all()):

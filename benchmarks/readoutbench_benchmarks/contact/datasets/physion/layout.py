@@ -97,7 +97,8 @@ def survey(folder: Path) -> Copy:
     stimuli: dict[str, list[Path]] = {form: [] for form in FORMS.values()}
     others = []
     for path in paths:
-        if (form := FORMS.get(path.suffix.lower())) is None:
+        form = FORMS.get(path.suffix.lower())
+        if form is None:
             others.append(path)
         # The simulator leaves unfinished trials under names with "temp".
         elif scenario_of(canonical(path.name)) and "temp" not in path.name:

@@ -11,7 +11,8 @@ from readoutbench.cache import data_root
 from readoutbench.errors import UserError, unknown
 from readoutbench.settings import Settings
 
-V1, V15 = "physion-v1", "physion-v1.5"
+V1 = "physion-v1"
+V15 = "physion-v1.5"
 SIMULATED_FPS = 100.0
 # In this order: some Roll names also contain "collision".
 PATTERNS = {
@@ -71,7 +72,8 @@ class Options:
 
 def read_options(name: str, settings: Settings, forms: Sequence[str] = ("mp4", "hdf5")) -> Options:
     """The `--data-option` values, checked."""
-    given, release = settings.data_option, RELEASES[name]
+    given = settings.data_option
+    release = RELEASES[name]
     for key in given:
         if key not in (known := ("folder", "form", "scenario", "cue")):
             raise unknown(f"data option for {name}", key, known)

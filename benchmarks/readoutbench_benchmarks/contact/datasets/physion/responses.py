@@ -64,7 +64,8 @@ def read_responses(files: Sequence[Path], listed: Path | None) -> tuple[pd.DataF
     `listed` is the table of sessions that failed the practice trials.
     """
     games = set(read_table(listed, {"gameID": "text"})["gameID"]) if listed else set()
-    parts, everyone = [], 0
+    parts = []
+    everyone = 0
     for path in files:
         rows = read_table(path, COLUMNS, OPTIONAL).reindex(columns=[*COLUMNS, *OPTIONAL])
         rows = rows.dropna(subset=["stim_ID", "response"]).astype(

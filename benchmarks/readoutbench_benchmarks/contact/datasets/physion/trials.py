@@ -20,7 +20,9 @@ from readoutbench.scene import Scene
 from readoutbench_benchmarks.contact.datasets.physion.names import V1, V15
 
 CAMERA = "_cam0"  # what v1.5 adds to the names of per-camera datasets
-RED, YELLOW, GREY = (1.0, 0.0, 0.0), (1.0, 1.0, 0.0), (0.5, 0.5, 0.5)
+RED = (1.0, 0.0, 0.0)
+YELLOW = (1.0, 1.0, 0.0)
+GREY = (0.5, 0.5, 0.5)
 CONFUSABLE = 0.5  # distance in RGB within which another object could be taken for the agent or the patient
 MAX_ARRAY_BYTES = 2**28
 
@@ -37,7 +39,8 @@ class Trial:
         return member(self.file, path + CAMERA) if node is None else node
 
     def read(self, path: str) -> np.ndarray:
-        if (node := self.find(path)) is None:
+        node = self.find(path)
+        if node is None:
             raise KeyError(f"it has no {path}")
         if node.nbytes > MAX_ARRAY_BYTES:
             raise ValueError(f"{path} is over the limit of {MAX_ARRAY_BYTES >> 20} MB")

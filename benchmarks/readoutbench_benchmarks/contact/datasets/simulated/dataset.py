@@ -47,13 +47,13 @@ def _recipe() -> str:
 
 
 @dataclass(frozen=True)
-class Run:
+class Quota:
     """The first `trials / 2` usable trials with each label, in one scenario and split."""
 
     split: str
     scenario: str
     trials: int
-    head: Run | None = None  # a shorter run, whose work need not be done again
+    head: Quota | None = None  # a shorter run, whose work need not be done again
 
     @property
     def name(self) -> str:
@@ -70,7 +70,8 @@ class Run:
         # Past the last trial that it kept with a label, the shorter run passed over that label.
         last = {label: int(kept[-1]["number"]) if kept else -1 for label, kept in found.items()}
         for number in count(min(last.values()) + 1):
-            if not (wanted := [label for label, kept in found.items() if len(kept) < self.trials // 2]):
+            wanted = [label for label, kept in found.items() if len(kept) < self.trials // 2]
+            if not wanted:
                 break
             labels = [label for label in wanted if number > last[label]]
             if labels and (record := trial(self.split, self.scenario, number, labels)) is not None:
@@ -81,21 +82,21 @@ class Run:
         return np.asarray(np.load(cached_file("simulated", self.name, self._write), mmap_mode="r"))
 
 
-def _runs(size: str, sizes: Sizes) -> list[Run]:
+def _runs(size: str, sizes: Sizes) -> list[Quota]:
     return [
-        Run(split, scenario, trials, Run(split, scenario, fewer) if fewer < trials else None)
+        Quota(split, scenario, trials, Quota(split, scenario, fewer) if fewer < trials else None)
         for split, trials in sizes[size].items()
         for fewer in [SIZES[size][split]]
         for scenario in SCENARIOS
     ]
 
 
-def _records(runs: Sequence[Run]) -> dict[str, np.ndarray]:
+def _records(runs: Sequence[Quota]) -> dict[str, np.ndarray]:
     """Each trial's record by its id, in order of id."""
     missing = [run for run in runs if not run.kept]
     if missing:
         with progress("Simulating trials", sum(run.trials for run in missing)) as advance:
-            for made in prefetch(Run.records, missing):
+            for made in prefetch(Quota.records, missing):
                 advance(len(made))
     found = {f"{run.scenario}-{run.split}-{r['number']:05d}": r for run in runs for r in run.records()}
     return {name: found[name] for name in sorted(found)}

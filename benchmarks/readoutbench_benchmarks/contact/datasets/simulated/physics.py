@@ -38,14 +38,17 @@ class Thing:
     @property
     def pose(self) -> tuple[float, ...]:
         """Position, then a quaternion with w first."""
-        c, s = np.cos(self.yaw / 2), np.sin(self.yaw / 2)
-        ct, st = np.cos(self.tilt / 2), np.sin(self.tilt / 2)
+        c = np.cos(self.yaw / 2)
+        s = np.sin(self.yaw / 2)
+        ct = np.cos(self.tilt / 2)
+        st = np.sin(self.tilt / 2)
         return (*self.position, c * ct, c * st, s * st, s * ct)
 
 
 def rotations(quaternions: np.ndarray) -> np.ndarray:
     """(..., 4) unit quaternions, w first, as (..., 3, 3) matrices."""
-    w, v = quaternions[..., 0, None, None], quaternions[..., 1:]
+    w = quaternions[..., 0, None, None]
+    v = quaternions[..., 1:]
     cross = v[..., [[0, 2, 1], [2, 0, 0], [1, 0, 0]]] * np.array(
         [[0, -1, 1], [1, 0, -1], [-1, 1, 0]], v.dtype
     )
@@ -72,14 +75,16 @@ def _geom(thing: Thing, part: Part, name: str) -> str:
 
 def describe(things: Sequence[Thing]) -> str:
     """The MJCF model. A contact has the larger of its two frictions, so the floor leaves that to the body."""
-    meshes, bodies = [], []
+    meshes = []
+    bodies = []
     for n, thing in enumerate(things):
         shape = SHAPES[thing.shape]
         name = thing.role if thing.role in ("agent", "patient") else f"body{n}"
         if shape.parts[0].kind == "mesh":
             corners = shape.mesh.vertices * thing.half
             meshes.append(f'<mesh name="{name}" vertex="{_numbers(corners.flat)}"/>')
-        pose, joint = thing.pose, "" if thing.fixed else "<freejoint/>"
+        pose = thing.pose
+        joint = "" if thing.fixed else "<freejoint/>"
         bodies.append(
             f'<body name="{name}" pos="{_numbers(pose[:3])}" quat="{_numbers(pose[3:])}">'
             f"{joint}{''.join(_geom(thing, p, name) for p in shape.parts)}</body>"

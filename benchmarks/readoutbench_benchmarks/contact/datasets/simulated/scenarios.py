@@ -42,7 +42,8 @@ def _agent(thing: Thing) -> Thing:
 def _patient(rng: Generator, edge: float, y: float, low_objects: float = 0.2) -> Thing:
     """A mat, or at that rate a low block or disc, whose near edge is at x = `edge`."""
     shape = _pick(rng, ("box", "box", "cylinder"))
-    a, b = rng.uniform(0.36, 0.55), rng.uniform(0.4, 0.62)
+    a = rng.uniform(0.36, 0.55)
+    b = rng.uniform(0.4, 0.62)
     height = rng.uniform(0.05, 0.1) if rng.random() < low_objects else MAT
     half = (a, b, height / 2) if shape == "box" else (b, b, height / 2)
     position = (edge + half[0], y, height / 2)
@@ -79,7 +80,8 @@ def _pushed(thing: Thing, rate: float) -> Thing:
 def dominoes(rng: Generator) -> list[Thing]:
     """A push runs down a row of dominoes, or dies out. The agent is the last."""
     half = (rng.uniform(0.045, 0.06), rng.uniform(0.13, 0.18), rng.uniform(0.25, 0.31))
-    row, x = [], 0.0
+    row = []
+    x = 0.0
     for _ in range(rng.integers(3, 5)):
         position = (x, rng.normal(0, 0.05), half[2])
         row.append(Thing("box", half, position, yaw=rng.normal(0, 0.15), friction=rng.uniform(0.3, 0.5)))
@@ -96,11 +98,15 @@ def support(rng: Generator) -> list[Thing]:
     patient = _mat_beneath(rng, rng.uniform(0, 0.4), rng.normal(0, 0.15))
     if not on_mat:
         patient = _patient(rng, rng.uniform(0.25, 0.4), rng.normal(0, 0.2))
-    tower, x, top = [], 0.0, MAT * on_mat
+    tower = []
+    x = 0.0
+    top = MAT * on_mat
     for _ in range(2):
-        a, c = rng.uniform(0.1, 0.13), rng.uniform(0.14, 0.2)
+        a = rng.uniform(0.1, 0.13)
+        c = rng.uniform(0.14, 0.2)
         tower.append(Thing("box", (a, a, c), (x, 0.0, top + c), yaw=rng.normal(0, 0.3), friction=0.7))
-        x, top = x + rng.normal(0.02, 0.025), top + 2 * c
+        x = x + rng.normal(0.02, 0.025)
+        top = top + 2 * c
     agent = _agent(_solid(rng, x, rng.normal(0, 0.02), top))
     ball = _solid(rng, -rng.uniform(0.7, 0.9), rng.normal(0, 0.15), rng.uniform(0.4, 0.6), ("ball",))
     aim = np.arctan2(-ball.position[1], -ball.position[0]) + rng.normal(0, 0.12)
@@ -119,7 +125,8 @@ def collide(rng: Generator) -> list[Thing]:
 
 def contain(rng: Generator) -> list[Thing]:
     """The agent is thrown at a bin on the mat, or rides in one that slides off a platform."""
-    a, c = rng.uniform(0.33, 0.38), rng.uniform(0.11, 0.13)
+    a = rng.uniform(0.33, 0.38)
+    c = rng.uniform(0.11, 0.13)
     if rng.random() < 0.5:
         container = Thing("bin", (a, a, c), (0.0, 0.0, MAT + c), yaw=rng.uniform(0, np.pi))
         agent = _agent(_solid(rng, -rng.uniform(0.9, 1.2), rng.normal(0, 0.3), rng.uniform(0.5, 0.8)))
@@ -147,7 +154,8 @@ def drop(rng: Generator) -> list[Thing]:
 
 def link(rng: Generator) -> list[Thing]:
     """The agent is a ring round a peg, which is pushed and may topple and shed it."""
-    size, radius = rng.uniform(0.4, 0.48), rng.uniform(0.2, 0.25)
+    size = rng.uniform(0.4, 0.48)
+    radius = rng.uniform(0.2, 0.25)
     on_mat = rng.random() < 0.4
     floor = MAT * on_mat
     peg = Thing("peg", (size, size, size), (0.0, 0.0, floor + size), yaw=rng.normal(0, 0.6), friction=0.6)
@@ -165,11 +173,13 @@ def link(rng: Generator) -> list[Thing]:
 
 def roll(rng: Generator) -> list[Thing]:
     """The agent rolls or slides down a ramp, sometimes towards a ledge."""
-    length, height = rng.uniform(0.45, 0.55), rng.uniform(0.14, 0.22)
+    length = rng.uniform(0.45, 0.55)
+    height = rng.uniform(0.14, 0.22)
     ramp = Thing("ramp", (length, 0.45, height), (-length, 0.0, height), friction=0.05, fixed=True)
     slope = np.arctan(height / length)
     agent = _agent(_solid(rng, 0.0, 0.0, shapes=("ball", "ball", "egg", "box", "cylinder")))
-    along, clear = rng.uniform(1.4, 1.75) * length, agent.half[2] + 0.001
+    along = rng.uniform(1.4, 1.75) * length
+    clear = agent.half[2] + 0.001
     position = (
         -along + clear * np.sin(slope),
         rng.normal(0, 0.1),

@@ -13,7 +13,8 @@ AROUND = 24
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 CUBE_QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 RING_TUBE = 0.24
-BIN_WALL, BIN_FLOOR = 0.13, 0.65
+BIN_WALL = 0.13
+BIN_FLOOR = 0.65
 POST = 0.11
 LIFT = 0.0003  # between layers of flooring: too little to cast a shadow that shows
 
@@ -57,7 +58,8 @@ def _turned(*strokes: list[tuple[float, float]]) -> Mesh:
         vertices = [(r * np.cos(angle), r * np.sin(angle), z) for r, z in stroke for angle in angles]
         faces: list[tuple[int, ...]] = []
         for row, k in product(range(len(stroke) - 1), range(AROUND)):
-            a, b = row * AROUND + k, row * AROUND + (k + 1) % AROUND
+            a = row * AROUND + k
+            b = row * AROUND + (k + 1) % AROUND
             # A row on the axis is one point, and would give faces with no area.
             faces += [(a, b, b + AROUND)] * bool(stroke[row][0] > 1e-6)
             faces += [(a, b + AROUND, a + AROUND)] * bool(stroke[row + 1][0] > 1e-6)
@@ -88,7 +90,8 @@ def _ring() -> Solid:
 
 
 def _bin() -> Solid:
-    wall, out = BIN_WALL / 2, 1 - BIN_WALL / 2
+    wall = BIN_WALL / 2
+    out = 1 - BIN_WALL / 2
     inner = 1 - BIN_WALL
     return _boxes(
         Part("box", (inner, inner, BIN_FLOOR / 2), (0, 0, BIN_FLOOR / 2 - 1)),

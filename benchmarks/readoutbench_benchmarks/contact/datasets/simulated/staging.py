@@ -13,7 +13,8 @@ from readoutbench.scene import Camera, Light, Vector
 from readoutbench_benchmarks.contact.datasets.simulated.physics import Thing, rotations
 from readoutbench_benchmarks.contact.datasets.simulated.shapes import CUBE, LIFT, SHAPES, Part
 
-RED, YELLOW = (0.8, 0.015, 0.015), (0.85, 0.72, 0.02)
+RED = (0.8, 0.015, 0.015)
+YELLOW = (0.85, 0.72, 0.02)
 BYSTANDERS = ("box", "ball", "cylinder", "cone", "vase", "stool", "pyramid", "bin")
 REACH = 3.2  # metres from the camera's target: bodies stay inside this, and the walls outside it
 ROOM = 18.0
@@ -34,7 +35,8 @@ def aim(rng: Generator, things: Sequence[Thing], first: np.ndarray) -> Camera:
     points = _placed(np.array([BOUNDS[thing.shape] * thing.half for thing in things]), first).reshape(-1, 3)
     target = (points.min(0) + points.max(0)) / 2
     azimuth = np.radians(rng.uniform(35, 125)) * (1 if rng.random() < 0.5 else -1)
-    elevation, fov = np.radians(rng.uniform(22, 42)), rng.uniform(42, 55)
+    elevation = np.radians(rng.uniform(22, 42))
+    fov = rng.uniform(42, 55)
     back = np.array(
         [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
     )
@@ -85,9 +87,12 @@ def visibility(camera: Camera, things: Sequence[Thing], poses: np.ndarray) -> np
         [np.tile(camera.position, (len(poses), 1, 1)), probes.reshape(len(poses), -1, 3)], 1
     )
     local = (ends[:, None] - boxes[:, :, None, :3]) @ rotations(boxes[..., 3:]) - np.array(centres)[:, None]
-    eye, rays = local[:, :, :1], local[:, :, 1:] - local[:, :, :1] + 1e-12
-    middle, span = -eye / rays, np.array(halves)[:, None] / np.abs(rays)
-    enter, leave = (middle - span).max(-1), (middle + span).min(-1)
+    eye = local[:, :, :1]
+    rays = local[:, :, 1:] - local[:, :, :1] + 1e-12
+    middle = -eye / rays
+    span = np.array(halves)[:, None] / np.abs(rays)
+    enter = (middle - span).max(-1)
+    leave = (middle + span).min(-1)
     hidden = ((enter < leave) & (enter < 1) & (leave > 0)).any(1)
     return 1 - hidden.reshape(len(poses), 2, -1).mean(-1)
 
@@ -115,7 +120,8 @@ def room(rng: Generator, camera: Camera) -> list[tuple[Thing, Vector]]:
         x, y = corner + inset * axes.sum(0)
         return Thing(shape, half, (x, y, z), "scenery", yaw=yaw)
 
-    ground, wall = _cool(rng, (0.0, 0.55), (0.1, 0.42)), _cool(rng, (0.0, 0.25), (0.45, 0.8))
+    ground = _cool(rng, (0.0, 0.55), (0.1, 0.42))
+    wall = _cool(rng, (0.0, 0.25), (0.45, 0.8))
     if rng.random() < 0.25:
         ground = colorsys.hsv_to_rgb(0.07, rng.uniform(0.2, 0.4), rng.uniform(0.12, 0.3))
     r, g, b = np.multiply(ground, rng.uniform(0.7, 0.88))
@@ -135,8 +141,10 @@ def room(rng: Generator, camera: Camera) -> list[tuple[Thing, Vector]]:
 def lighting(rng: Generator, camera: Camera) -> tuple[Light, Vector]:
     """A lamp to one side of the camera, and the sky's radiance."""
     bearing = _bearing(camera) + np.radians(rng.uniform(20, 65)) * (1 if rng.random() < 0.5 else -1)
-    out, height = REACH - 0.1, rng.uniform(3.5, 5.0)
+    out = REACH - 0.1
+    height = rng.uniform(3.5, 5.0)
     position = (camera.target[0] + out * np.cos(bearing), camera.target[1] + out * np.sin(bearing), height)
     power = rng.uniform(0.65, 0.95) * 4 * np.pi**2 * (out**2 + height**2)
-    warmth, sky = rng.uniform(-0.08, 0.08), rng.uniform(0.22, 0.38)
+    warmth = rng.uniform(-0.08, 0.08)
+    sky = rng.uniform(0.22, 0.38)
     return Light(position, power, (1 + warmth, 1.0, 1 - warmth)), (sky, sky, sky)

@@ -25,7 +25,8 @@ TOUCHING = 0.002  # metres
 NEAREST_MISS = 0.03  # metres: about two pixels at 224 px
 BRIEFEST_CONTACT = 5  # frames
 CAMERA_TRIES = 3
-MOST_SIMULATED, MOST_BODIES = 5, 13
+MOST_SIMULATED = 5
+MOST_BODIES = 13
 ROLES: tuple[Any, ...] = ("agent", "patient", "other", "scenery")
 
 BODY = np.dtype([("shape", "u1"), ("role", "u1"), ("half", "f4", 3), ("colour", "f4", 3), ("pose", "f4", 7)])
@@ -51,7 +52,8 @@ def trial(
     """A `RECORD`. None if the outcome is unclear, too early or hidden, or is not among `labels`."""
     rng = np.random.default_rng([zlib.crc32(split.encode()), zlib.crc32(scenario.encode()), number])
     things = SCENARIOS[scenario](rng)
-    if (simulated := simulate(things)) is None:
+    simulated = simulate(things)
+    if simulated is None:
         return None
     poses, gaps = simulated
     contacts = gaps[::STEPS_A_FRAME] <= TOUCHING
@@ -74,24 +76,31 @@ def trial(
     bodies = [(thing, staging.colour(rng, thing)) for thing in things + extras] + staging.room(rng, camera)
     lamp, sky = staging.lighting(rng, camera)
     record = np.zeros((), RECORD)
-    record["number"], record["contacts"], record["gap"] = number, contacts, max(gaps.min(), 0)
-    record["n_bodies"], record["n_simulated"] = len(bodies), len(things)
+    record["number"] = number
+    record["contacts"] = contacts
+    record["gap"] = max(gaps.min(), 0)
+    record["n_bodies"] = len(bodies)
+    record["n_simulated"] = len(things)
     record["bodies"][: len(bodies)] = [
         (NAMES.index(thing.shape), ROLES.index(thing.role), thing.half, colour, thing.pose)
         for thing, colour in bodies
     ]
     record["poses"][:, : len(things)] = poses
     record["view"] = (camera.position, camera.target, lamp.position, lamp.colour, sky)
-    record["fov"], record["power"] = camera.fov, lamp.power
+    record["fov"] = camera.fov
+    record["power"] = lamp.power
     return record
 
 
 def scene(record: np.ndarray) -> Scene:
     """A record's scene, at every frame."""
-    rows, simulated = record["bodies"][: record["n_bodies"]], record["n_simulated"]
-    poses, moved = np.tile(rows["pose"], (N_FRAMES, 1, 1)), record["poses"][:, :simulated]
+    rows = record["bodies"][: record["n_bodies"]]
+    simulated = record["n_simulated"]
+    poses = np.tile(rows["pose"], (N_FRAMES, 1, 1))
+    moved = record["poses"][:, :simulated]
     turns = np.tile(rotations(rows["pose"][:, 3:]), (N_FRAMES, 1, 1, 1))
-    poses[:, :simulated], turns[:, :simulated] = moved, rotations(moved[..., 3:])
+    poses[:, :simulated] = moved
+    turns[:, :simulated] = rotations(moved[..., 3:])
     meshes = [SHAPES[NAMES[shape]].mesh for shape in rows["shape"]]
     bodies = tuple(
         Body(replace(mesh, vertices=mesh.vertices * half), tuple(colour), ROLES[role])
@@ -100,5 +109,6 @@ def scene(record: np.ndarray) -> Scene:
         )
     )
     eye, target, lamp, tint, sky = map(tuple, record["view"].tolist())
-    camera, light = Camera(eye, target, fov=float(record["fov"])), Light(lamp, float(record["power"]), tint)
+    camera = Camera(eye, target, fov=float(record["fov"]))
+    light = Light(lamp, float(record["power"]), tint)
     return Scene(bodies, poses[..., :3], turns, camera, (light,), sky)

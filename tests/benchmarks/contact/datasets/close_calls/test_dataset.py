@@ -34,7 +34,8 @@ def test_the_list_fills_every_size_and_uses_each_trial_once():
 
 
 def test_models_learn_from_simulateds_videos_which_hold_no_clips_trial(dataset):
-    videos, own = dataset.for_training(), Simulated().load(TINY)
+    videos = dataset.for_training()
+    own = Simulated().load(TINY)
     pd.testing.assert_frame_equal(videos.table, own.table)
     assert videos.describe() == own.describe()
     assert all(videos.source(name).digest == own.source(name).digest for name in own.table["id"])

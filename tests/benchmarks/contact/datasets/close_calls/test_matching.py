@@ -17,7 +17,8 @@ from readoutbench_benchmarks.contact.datasets.close_calls.trials import trial
 def telling(rng, number):
     """A trial's candidates, whose measures give away the label."""
     found = np.zeros(12, CANDIDATE)
-    found["number"], found["label"] = number, rng.random(12) < 0.5
+    found["number"] = number
+    found["label"] = rng.random(12) < 0.5
     found["measures"][..., :6] = rng.normal(0.6 * found["label"][:, None, None], size=(12, 2, 6))
     found["overlap"], found["motion"] = rng.uniform(0, 0.5 + 0.5 * found["label"], (2, 12))
     return found
@@ -29,7 +30,8 @@ def test_matching_takes_a_shortcut_to_chance():
     matched = np.array(list(islice(pairs(trials, Matcher.fit(np.concatenate(trials[:200]))), 500)))
 
     def shortcut(found):
-        x, y = np.c_[found["measures"][:, 1], found["overlap"], found["motion"]], found["label"]
+        x = np.c_[found["measures"][:, 1], found["overlap"], found["motion"]]
+        y = found["label"]
         return LogisticRegression().fit(x[:500], y[:500]).score(x[500:], y[500:])
 
     assert shortcut(np.concatenate(trials)) > 0.8 and shortcut(matched.ravel()) < 0.56

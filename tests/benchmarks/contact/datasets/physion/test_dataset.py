@@ -102,7 +102,8 @@ def test_exclusions_apply_to_the_test_split_alone(v15):
 def test_only_a_whole_copy_is_ranked_and_each_subset_has_its_own_name(v15, monkeypatch):
     release = names.Release(("collide", "dominoes"), {"train": 20, "test": 12}, {})
     monkeypatch.setitem(names.RELEASES, "physion-v1.5", release)
-    whole, one = load(v15), load(v15, scenario="Dominoes")
+    whole = load(v15)
+    one = load(v15, scenario="Dominoes")
     assert whole.ranked and "subset" not in whole.conditions
     assert not one.ranked and one.conditions["subset"].startswith("dominoes, 10 train, 6 test")
     subsets = set()
@@ -121,7 +122,8 @@ def test_tiny_takes_a_few_of_each_scenario(tmp_path):
 
 def test_a_warm_load_opens_no_video_until_one_changes(v15, monkeypatch):
     load(v15)
-    opened, open_video = [], av.open
+    opened = []
+    open_video = av.open
     monkeypatch.setattr(av, "open", lambda *given, **how: opened.append(given) or open_video(*given, **how))
     load(v15)
     assert not opened

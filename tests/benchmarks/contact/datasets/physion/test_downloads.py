@@ -42,7 +42,8 @@ def server(tmp_path, monkeypatch):
     """Stands in for every host."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {"/evaluator/physion_evaluator/dataloader_mp4s.py": LOADER}
-        server.seen, server.cut = [], None
+        server.seen = []
+        server.cut = None
         root = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(downloads, "HOSTS", {h: f"{root}/{h.replace(' ', '-')}" for h in downloads.HOSTS})
         monkeypatch.setattr(downloads, "EVALUATOR_LOADER", hashlib.sha256(LOADER).hexdigest())
@@ -64,7 +65,8 @@ def load(name):
 def test_a_download_that_is_cut_off_resumes_and_then_loads(server, tmp_path):
     copy = made.write_v15_videos(tmp_path / "copy", 2, 2)
     (copy / "padding.bin").write_bytes(hashlib.shake_128().digest(300_000))
-    server.files["/v1.5-mp4/physion_dataset.zip"], server.cut = packed(copy), 150_000
+    server.files["/v1.5-mp4/physion_dataset.zip"] = packed(copy)
+    server.cut = 150_000
     with pytest.raises(UserError, match="Run again to resume"):
         readoutbench.fetch_data("physion-v1.5")
     with pytest.raises(UserError, match="no MP4 test stimuli"):

@@ -94,10 +94,12 @@ def test_cloth_follows_its_particles_and_a_shapeless_object_its_box(tmp_path):
 
 def test_the_cue_is_painted_on_the_masks_and_nowhere_else(tmp_path):
     one_trial(tmp_path, "v1.5")
-    cued, plain = load(tmp_path), load(tmp_path, cue="no")
+    cued = load(tmp_path)
+    plain = load(tmp_path, cue="no")
     assert (cued.conditions["cued"], plain.conditions["cued"]) == (True, "unknown")
     assert cued.source(NAME).digest != plain.source(NAME).digest
-    [painted], [stored] = cued.source(NAME).frames([5]), plain.source(NAME).frames([5])
+    [painted] = cued.source(NAME).frames([5])
+    [stored] = plain.source(NAME).frames([5])
     assert (stored == made.picture(*made.poses(5, True))[0]).all()
     bystander, zone, target = (true_mask(5, row) for row in range(3))
     assert painted[target][:, 0].min() > 120 and not painted[target][:, 1:].any()

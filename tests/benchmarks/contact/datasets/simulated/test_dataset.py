@@ -10,7 +10,7 @@ from readoutbench.errors import UserError
 from readoutbench.settings import Settings
 from readoutbench_benchmarks.contact.datasets import Simulated, SimulatedOpenings
 from readoutbench_benchmarks.contact.datasets.simulated import dataset as module
-from readoutbench_benchmarks.contact.datasets.simulated.dataset import Run
+from readoutbench_benchmarks.contact.datasets.simulated.dataset import Quota
 from readoutbench_benchmarks.contact.datasets.simulated.trials import trial
 
 TINY = Settings(size="tiny")
@@ -53,7 +53,8 @@ def test_no_two_trials_are_the_same_in_any_split(dataset):
 
 def test_contact_comes_after_the_opening_and_there_are_near_misses_and_passing_contacts(dataset):
     table = dataset.search().table
-    contacts, label = np.stack(table["contacts"]), table["label"].to_numpy()
+    contacts = np.stack(table["contacts"])
+    label = table["label"].to_numpy()
     assert contacts.shape[1] == 151 and not contacts[:, :46].any()
     assert np.array_equal(contacts.sum(1) >= 5, label) and not contacts[~label].any()
     assert table["contact_frame"][label].tolist() == [list(row).index(True) for row in contacts[label]]
@@ -96,11 +97,11 @@ def test_only_the_agent_is_red_and_only_the_patient_yellow_and_both_are_seen(dat
 
 
 def test_a_trial_is_the_same_at_every_size_however_it_was_reached(few):
-    short = Run("train", "drop", 4)
-    continued = Run("train", "drop", 10, head=short).records().copy()
+    short = Quota("train", "drop", 4)
+    continued = Quota("train", "drop", 10, head=short).records().copy()
     for path in few.glob("*-10-*"):
         path.unlink()
-    assert Run("train", "drop", 10).records().tobytes() == continued.tobytes()
+    assert Quota("train", "drop", 10).records().tobytes() == continued.tobytes()
     assert set(short.records()["number"]) < set(continued["number"])
     assert trial("train", "drop", int(continued[-1]["number"])).tobytes() == continued[-1].tobytes()
 
@@ -128,7 +129,8 @@ def test_search_trials_wait_until_they_are_used_and_the_estimate_follows(few):
 
 
 def test_prediction_has_more_trials_and_models_learn_from_the_same_videos(few):
-    videos, openings = Simulated().load(TINY), SimulatedOpenings().load(TINY)
+    videos = Simulated().load(TINY)
+    openings = SimulatedOpenings().load(TINY)
     assert openings.table["split"].value_counts().to_dict() == {"train": 4, "test": 6}
     assert set(videos.table["id"]) < set(openings.table["id"])
     pd.testing.assert_frame_equal(openings.for_training().table, videos.for_training().table)

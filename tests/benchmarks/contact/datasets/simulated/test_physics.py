@@ -18,7 +18,8 @@ SLAB = Thing("box", (1, 1, 0.05), (0, 0, 0.05), "patient", fixed=True)
 
 def test_a_ball_falls_as_gravity_says_and_each_gap_belongs_to_its_frame():
     poses, gaps = simulate([BALL, SLAB])
-    heights, seconds = poses[:, 0, 2], np.arange(151) / 100
+    heights = poses[:, 0, 2]
+    seconds = np.arange(151) / 100
     assert heights[:45] == pytest.approx(1.4 - 9.81 / 2 * seconds[:45] ** 2, abs=0.012)
     assert gaps[::2] == pytest.approx(np.minimum(heights - 0.2, 0.3), abs=2e-4)
     assert seconds[np.argmax(gaps[::2] <= 0)] == pytest.approx(np.sqrt(2 * 1.2 / 9.81), abs=0.01)
@@ -35,10 +36,12 @@ def test_the_gap_agrees_with_the_simulators_list_of_contacts(scenario):
     touched = 0
     for seed in range(8):
         things = SCENARIOS[scenario](np.random.default_rng(seed))
-        if (simulated := simulate(things)) is None:
+        simulated = simulate(things)
+        if simulated is None:
             continue
         model = mujoco.MjModel.from_xml_string(describe(things))
-        data, pair = mujoco.MjData(model), {model.body("agent").id, model.body("patient").id}
+        data = mujoco.MjData(model)
+        pair = {model.body("agent").id, model.body("patient").id}
         for poses, gap in zip(simulated[0], simulated[1][::2], strict=True):
             data.qpos = poses[[not thing.fixed for thing in things]].ravel()
             mujoco.mj_kinematics(model, data)

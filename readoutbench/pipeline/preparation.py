@@ -31,7 +31,7 @@ from readoutbench.settings import Settings
 
 
 @dataclass
-class Pairing:
+class Preparation:
     """Either `rep` is a representation, or `supplied` is a file of features from elsewhere."""
 
     task: Task
@@ -63,7 +63,8 @@ class Pairing:
     @cached_property
     def key(self) -> str:
         """Changes with anything but the readout that shapes a result."""
-        dataset, humans = self.dataset, Path(self.settings.humans or "").expanduser()
+        dataset = self.dataset
+        humans = Path(self.settings.humans or "").expanduser()
         answers = sorted(humans.rglob("*.*")) if self.settings.humans and humans.is_dir() else [humans]
         return digest(
             representations.identity(self.rep) if self.rep else file_digest(self.supplied.path),
@@ -86,28 +87,32 @@ class Pairing:
         )
 
 
-def result_name(pairing: Pairing, job: Job, spec: Any, readout: str | Readout) -> str:
+def result_name(prepared: Preparation, job: Job, spec: Any, readout: str | Readout) -> str:
     """The cache's name for a result."""
     how = readout if isinstance(readout, str) else [readout.name, fingerprint(readout.given)]
     run = describe_run(job.rep, job.task, spec, job.settings).model_dump()
-    return f"{digest(pairing.key, job.name, run, how)}.json"
+    return f"{digest(prepared.key, job.name, run, how)}.json"
 
 
-def make_features(pairing: Pairing) -> dict[str, FeatureFile]:
+def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
     """Each layer's features, aligned as they stream. A model that fails its checks is refused first."""
-    rep, items, settings = pairing.rep, pairing.items, pairing.settings
+    rep = prepared.rep
+    items = prepared.items
+    settings = prepared.settings
     if rep is None:
-        return {"features": adopt(pairing.supplied, items, settings.grid, pairing.alignment, settings.device)}
+        return {
+            "features": adopt(prepared.supplied, items, settings.grid, prepared.alignment, settings.device)
+        }
 
     def before() -> None:
         from readoutbench.models.devices import describe_device
 
         say(describe_device(settings.device))
         sample = list({item.stimulus: item for item in sorted(items, key=lambda one: one.id)}.values())[:3]
-        check_representation(rep, pairing.layers, settings, sample)
+        check_representation(rep, prepared.layers, settings, sample)
 
     return extract_items(
-        rep, items, pairing.layers, pairing.grid, settings, pairing.alignment, pairing.even, before
+        rep, items, prepared.layers, prepared.grid, settings, prepared.alignment, prepared.even, before
     )
 
 
@@ -137,7 +142,7 @@ def choose_readouts(task: Task, asked: Sequence[Any], settings: Settings) -> lis
     ]
 
 
-def pair(spec: Any, task: Task, settings: Settings, candidates: bool = True) -> Pairing:
+def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) -> Preparation:
     """Refuse what cannot work, and train the model if it learns here and has no weights yet.
 
     Without `candidates`, the default is the model's last stage alone.
@@ -145,7 +150,7 @@ def pair(spec: Any, task: Task, settings: Settings, candidates: bool = True) -> 
     if settings.humans and not Path(settings.humans).expanduser().exists():
         raise UserError(f"--humans {settings.humans} does not exist.")
     if is_feature_file(spec):
-        return _pair_file(Path(spec), task, settings, find_dataset(task, settings))
+        return _prepare_file(Path(spec), task, settings, find_dataset(task, settings))
     rep = find_rep(spec, settings)
     layers = representations.choose_layers(rep, settings.layer)
     if rep.fingerprint and not rep.trained:
@@ -160,21 +165,21 @@ def pair(spec: Any, task: Task, settings: Settings, candidates: bool = True) -> 
         rep = as_representation(rep.trained(dataset, settings))
     if candidates and settings.protocol == "default":
         layers = representations.candidate_layers(rep, task.alignment, settings)
-    return Pairing(task, dataset, settings, task.items(dataset, rep, settings), layers, rep=rep)
+    return Preparation(task, dataset, settings, task.items(dataset, rep, settings), layers, rep=rep)
 
 
-def _pair_file(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Pairing:
+def _prepare_file(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:
     if settings.layer or settings.weights or settings.untrained or settings.rep_option:
         raise UserError(f"{path} holds finished features: --layer, --weights and --untrained do not apply.")
     converted = task.read_features(path, dataset, settings)
     supplied = FeatureFile(converted or path)
     items = task.items(dataset, None, settings)
     check_match(supplied, items, dataset)
-    pairing = Pairing(task, dataset, settings, items, ("features",), supplied=supplied)
-    if supplied.aligned and not pairing.alignment:
+    prepared = Preparation(task, dataset, settings, items, ("features",), supplied=supplied)
+    if supplied.aligned and not prepared.alignment:
         raise UserError(f"{path} is already aligned by PCA, and this run needs raw features.")
     if supplied.aligned and supplied.width != task.alignment.width:
         raise UserError(
             f"{path} is aligned to width {supplied.width}, and this task needs {task.alignment.width}."
         )
-    return pairing
+    return prepared

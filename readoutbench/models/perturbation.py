@@ -14,13 +14,15 @@ from readoutbench.models.layouts import AXES, Layout
 from readoutbench.models.preprocessing import resize_square
 
 BANDS = 4  # across the picture, and as many down it
-MOST_OTHER_TOKENS, MOST_UNROLLINGS = 256, 4
+MOST_OTHER_TOKENS = 256
+MOST_UNROLLINGS = 4
 # The least agreement that confirms a grid. A small one has few tokens to ask, so each must agree better.
-LEAST_AGREEMENT, LEAST_TIMES_SIDE = 0.25, 1.4
+LEAST_AGREEMENT = 0.25
+LEAST_TIMES_SIDE = 1.4
 EVENNESS = 0.25  # a token in one band of four has a spread of 1.7 times its mean move
 
 
-def probe_pictures(size: int) -> np.ndarray:
+def perturbed_pictures(size: int) -> np.ndarray:
     """(1 + 2 x BANDS, size, size, 3): a picture, then itself with each band of rows, or columns, changed."""
     noise = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
     picture, other = resize_square(noise, size, "nearest")
@@ -30,7 +32,7 @@ def probe_pictures(size: int) -> np.ndarray:
 
 
 @dataclass
-class Answers:
+class Reactions:
     """How far each token of one tensor moves for each changed picture, by every reading of its axes."""
 
     shape: tuple[int, ...]
@@ -76,7 +78,8 @@ def _grids(axes: str, sizes: dict[str, int], special: int, moments: int) -> Iter
             yield from [replace(grid, by_columns=True)] * (grid.rows == grid.columns)
         return
     for side in range(math.isqrt(sizes["L"] // moments), 1, -1):
-        if (others := sizes["L"] - moments * side**2) > (1 if axes == "NCL" else MOST_OTHER_TOKENS):
+        others = sizes["L"] - moments * side**2
+        if others > (1 if axes == "NCL" else MOST_OTHER_TOKENS):
             return
         for before in dict.fromkeys([others, min(special, others), 0]):
             yield (grid := Layout(axes, sizes["C"], side, side, before, others - before))
@@ -87,8 +90,9 @@ def _grids(axes: str, sizes: dict[str, int], special: int, moments: int) -> Iter
             yield from (replace(grid, unrolled=n) for n in folds)
 
 
-def _confirmed(moves: dict[str, np.ndarray], answers: Answers, special: int, moments: int) -> Layout | None:
-    best, most = None, 0.0
+def _confirmed(moves: dict[str, np.ndarray], answers: Reactions, special: int, moments: int) -> Layout | None:
+    best = None
+    most = 0.0
     for axes in moves:
         for grid in _grids(axes, answers.sizes(axes), special, moments):
             side = math.sqrt(grid.rows * grid.columns)
@@ -96,7 +100,8 @@ def _confirmed(moves: dict[str, np.ndarray], answers: Answers, special: int, mom
             weight = side * (1.1 if grid.before == special else 1)
             agreement = _agreement(moves[axes], grid) if weight > most else 0
             if agreement >= max(LEAST_AGREEMENT, LEAST_TIMES_SIDE / side) and agreement * weight > most:
-                best, most = grid, agreement * weight
+                best = grid
+                most = agreement * weight
     return best
 
 
@@ -118,14 +123,17 @@ def _sees_everywhere(moves: np.ndarray) -> bool:
     return bool(np.median(moves.std(0) - EVENNESS * moves.mean(0)) <= 0)
 
 
-def _refused(answers: Answers, why: str, example: str) -> Layout:
+def _refused(answers: Reactions, why: str, example: str) -> Layout:
     fix = f'name another layer, or declare its axes, as in from_torch(axes={{LAYER: "{example}"}})'
     return Layout("", 0, refusal=f"has shape {answers.shape[1:]} for an image, and {why}; {fix}")
 
 
-def find_layout(answers: Answers, declared: Declared) -> Layout:
+def find_layout(answers: Reactions, declared: Declared) -> Layout:
     """The grid that the answers confirm; else a declared one that they do not deny; else object tokens."""
-    readings, special, maps, side = declared.readings, declared.special, declared.maps, declared.side
+    readings = declared.readings
+    special = declared.special
+    maps = declared.maps
+    side = declared.side
     moves = {axes: np.concatenate(answers.moves[axes]) for axes in readings}
     if grid := _confirmed(moves, answers, special, declared.moments):
         # A leading token that never moves has not met the picture, so it is a learned one.
