@@ -15,7 +15,7 @@ _HOMES = {
     "Problem": "protocols",
     "Result": "results",
     "Settings": "settings",
-    "Tokens": "protocols",
+    "Tokens": "tokens",
     "TorchReadout": "readouts",
     "UserError": "errors",
     "YesNoTask": "evaluation",

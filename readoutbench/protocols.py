@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from readoutbench.errors import UserError, unknown
+from readoutbench.tokens import Tokens
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -19,11 +20,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from readoutbench.datasets import Dataset, Item
-    from readoutbench.features.store import Examples, FeatureFile
     from readoutbench.results import Evaluation, Result, Search
     from readoutbench.settings import Settings
-
-COORDINATES = ("time", "row", "column", "object")
+    from readoutbench.store import Examples, FeatureFile
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,6 @@ class Batch:
     device: str = "cpu"
     precision: str = "fp32"
     even: bool = False  # a few cells fewer than `grid` are better, if their number divides a map's side
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """One layer's output for a batch."""
-
-    values: np.ndarray  # (batch, tokens, width)
-    # (tokens, 4): seconds; row and column of the cell's centre, 0 to 1; object number. NaN where there is
-    # none. An image model leaves time as NaN, and each frame's own is filled in.
-    coordinates: np.ndarray | None = None
-    mask: np.ndarray | None = None  # (batch, tokens), True for real tokens
 
 
 class Plugin(Protocol):

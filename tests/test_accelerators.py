@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import readoutbench
-from readoutbench.features.store import FeatureFile
+from readoutbench.store import FeatureFile
 from tests.lab_videos import make_lab
 
 PRESENT = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}

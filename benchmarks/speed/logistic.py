@@ -19,9 +19,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.speed.rows import show, verdict
 from benchmarks.speed.watching import watch
-from readoutbench.features.store import FeatureFile
 from readoutbench.readouts.linear import PENALTIES, Logistic, fit_logistic
 from readoutbench.readouts.linear_path import logistic_path
+from readoutbench.store import FeatureFile
 from readoutbench_benchmarks.contact.official import protocol
 
 

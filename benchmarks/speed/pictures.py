@@ -24,12 +24,12 @@ from benchmarks.speed.watching import Cost, apart, folder_bytes, watch
 from readoutbench import Dataset, Settings
 from readoutbench.cache import cache_root
 from readoutbench.features.pca import FEWEST_ITEMS
-from readoutbench.features.store import FeatureFile
 from readoutbench.files.images import ImageSource
 from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.prefetch import prefetch
 from readoutbench.registry import find_rep, find_task
 from readoutbench.registry.data import find_dataset
+from readoutbench.store import FeatureFile
 
 COUNTS = {"train": 480, "validation": 120, "test": 204}
 TINY = {"train": 30, "validation": 12, "test": 12}

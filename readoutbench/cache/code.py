@@ -16,7 +16,7 @@ from readoutbench import IMPORTED_AT
 
 # They hold types, messages and plumbing. Settings enter a key by their values.
 SHAPE_NOTHING = re.compile(
-    r"readoutbench(\.(adapting|cache|errors|prefetch|progress|protocols|results|settings))?"
+    r"readoutbench(\.(adapting|cache|errors|prefetch|progress|protocols|results|settings|tokens))?"
 )
 IMPORT = re.compile(rb"^ *from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 

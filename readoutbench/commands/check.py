@@ -14,13 +14,13 @@ from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import UserError, unknown
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.representations import choose_layers
-from readoutbench.features.store import Examples, FeatureFile, write_features
 from readoutbench.pipeline.flow import run
 from readoutbench.protocols import Problem, Tokens
 from readoutbench.registry import find_readout, find_rep, find_task
 from readoutbench.registry.data import find_dataset, task_of
 from readoutbench.registry.entry_points import KINDS, in_file, installed, takes_argument
 from readoutbench.settings import Settings
+from readoutbench.store import Examples, FeatureFile, write_features
 
 
 def kind_of(spec: Any) -> str:

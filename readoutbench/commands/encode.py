@@ -17,10 +17,10 @@ from readoutbench.commands.extract import pixel_model
 from readoutbench.datasets import Item
 from readoutbench.errors import UserError, unknown
 from readoutbench.features.encoding import encode_items, one_width
-from readoutbench.features.store import pad_tokens
 from readoutbench.files.images import ImageSource, read_image
 from readoutbench.protocols import Tokens
 from readoutbench.settings import Settings
+from readoutbench.store import pad_tokens
 
 SETTINGS = ("layer", "grid", "weights", "untrained", "preset", "rep_option", "device", "precision", "seed")
 CHANNELS = (1, 3, 4)

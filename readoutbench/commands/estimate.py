@@ -13,7 +13,6 @@ from readoutbench.datasets import Item
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import encode_items
 from readoutbench.features.extraction import feature_paths, stored_items
-from readoutbench.features.store import FeatureFile
 from readoutbench.models.hub import Repository
 from readoutbench.models.weights import HUB_REFERENCE
 from readoutbench.pipeline.planning import Job
@@ -22,6 +21,7 @@ from readoutbench.protocols import Alignment
 from readoutbench.registry import find_rep, find_task, is_feature_file
 from readoutbench.registry.data import find_provider
 from readoutbench.settings import Settings, several
+from readoutbench.store import FeatureFile
 
 SAMPLE_ITEMS = 24
 COORDINATE_BYTES = 16  # for each token

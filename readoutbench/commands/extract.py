@@ -14,7 +14,6 @@ from readoutbench.datasets import SNIPPET_SECONDS, Item, snippet_count, snippet_
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.features.extraction import extract_items
 from readoutbench.features.representations import choose_layers
-from readoutbench.features.store import FeatureFile
 from readoutbench.features.supplied import export
 from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
@@ -26,6 +25,7 @@ from readoutbench.progress import say
 from readoutbench.protocols import Representation
 from readoutbench.registry import FEATURE_SUFFIXES, find_rep, find_task, is_feature_file
 from readoutbench.settings import Settings, several
+from readoutbench.store import FeatureFile
 
 SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
 

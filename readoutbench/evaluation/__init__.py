@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
     from readoutbench.datasets import Dataset, Item
     from readoutbench.evaluation.design import Design
-    from readoutbench.features.store import FeatureFile
     from readoutbench.results import Evaluation, Search
     from readoutbench.settings import Settings
+    from readoutbench.store import FeatureFile
 
 # Layers, heads and width, in order of size. One layer reads 400 tokens as quickly at any width.
 SIZES = ((1, 1, 8), (1, 4, 16), (1, 4, 32), (1, 4, 64), (1, 4, 128))

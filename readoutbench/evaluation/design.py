@@ -12,9 +12,9 @@ from scipy.special import expit, logit, ndtri
 from readoutbench import statistics
 from readoutbench.datasets import Dataset, Item, spaced_frames
 from readoutbench.errors import UserError
-from readoutbench.features.store import Examples, FeatureFile
 from readoutbench.protocols import Problem
 from readoutbench.settings import Settings
+from readoutbench.store import Examples, FeatureFile
 
 SMALL_SCENARIO = 20  # stimuli; a scenario is small with fewer, and under half of an equal share
 UNBALANCED = 0.6  # the larger label's share

@@ -19,13 +19,13 @@ from readoutbench.evaluation import searching, splits
 from readoutbench.evaluation.design import Design, with_strata
 from readoutbench.evaluation.scoring import ability, decided, score_stimuli
 from readoutbench.features.extraction import reader_digest
-from readoutbench.features.store import Examples, FeatureFile
 from readoutbench.prefetch import prefetch
 from readoutbench.protocols import Predictor, Readout
 from readoutbench.readouts import TransformerReadout
 from readoutbench.registry import find_readout, task_identity
 from readoutbench.results import Evaluation, ReadoutRecord
 from readoutbench.settings import Settings
+from readoutbench.store import Examples, FeatureFile
 
 if TYPE_CHECKING:
     from readoutbench.evaluation import YesNoTask

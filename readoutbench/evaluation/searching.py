@@ -19,7 +19,6 @@ from readoutbench.datasets import Dataset, table_digest
 from readoutbench.evaluation import LADDER, people, splits
 from readoutbench.evaluation.design import Design
 from readoutbench.features.extraction import extract_items
-from readoutbench.features.store import FeatureFile, write_features
 from readoutbench.ladder import Shape, cached_search, climb
 from readoutbench.prefetch import cores
 from readoutbench.progress import say
@@ -28,6 +27,7 @@ from readoutbench.readouts import TransformerReadout
 from readoutbench.registry import find_readout, find_rep, task_identity
 from readoutbench.results import Rung, Search
 from readoutbench.settings import Settings
+from readoutbench.store import FeatureFile, write_features
 
 if TYPE_CHECKING:
     from readoutbench.evaluation import YesNoTask

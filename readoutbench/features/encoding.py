@@ -17,10 +17,10 @@ from readoutbench.adapting import as_representation
 from readoutbench.datasets import Item
 from readoutbench.errors import UserError
 from readoutbench.features.representations import native_layer
-from readoutbench.features.store import check_width, pad_tokens
 from readoutbench.prefetch import prefetch
 from readoutbench.protocols import Batch, Representation, Tokens
 from readoutbench.settings import Settings
+from readoutbench.store import check_width, pad_tokens
 
 FRAMES_A_READ = 32
 

@@ -16,9 +16,9 @@ from readoutbench.features.encoding import encode_shards
 from readoutbench.features.frames import JoinedFrames, frame_id
 from readoutbench.features.representations import identity, provenance
 from readoutbench.features.shards import LayerWriter, cut_shards, write_layers
-from readoutbench.features.store import FeatureFile
 from readoutbench.protocols import Alignment, Representation
 from readoutbench.settings import Settings
+from readoutbench.store import FeatureFile
 
 SHARD_FRAMES = {"images": 128, "clips": 256, "scenes": 2048}
 

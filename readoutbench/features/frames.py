@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from readoutbench.datasets import Item
-from readoutbench.features.store import FeatureFile, pad_tokens
 from readoutbench.protocols import Tokens
+from readoutbench.store import FeatureFile, pad_tokens
 
 
 def frame_id(item: Item, frame: int) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench.features.store import pad_tokens
 from readoutbench.protocols import Alignment, Tokens
+from readoutbench.store import pad_tokens
 
 # The sample has at least so many items and rows, unless it reaches one of the limits first.
 FEWEST_ITEMS = 256

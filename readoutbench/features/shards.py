@@ -20,9 +20,9 @@ from readoutbench.datasets import Item
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import one_width
 from readoutbench.features.pca import FEWEST_ITEMS, fit_sample, is_enough, project
-from readoutbench.features.store import FeatureFile, write_features
 from readoutbench.progress import progress
 from readoutbench.protocols import Alignment, Tokens
+from readoutbench.store import FeatureFile, write_features
 
 Shard = Sequence[Item]
 SAMPLED_OF_A_STIMULUS = 4

@@ -17,10 +17,10 @@ from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset, Item, items_digest
 from readoutbench.errors import UserError, some
 from readoutbench.features.extraction import SHARD_FRAMES, alignment_key, applied
-from readoutbench.features.hdf5 import member, open_plain
 from readoutbench.features.shards import LayerWriter, cut_shards, write_layers
-from readoutbench.features.store import FeatureFile, pad_tokens, write_features
 from readoutbench.protocols import Alignment, Tokens
+from readoutbench.store import FeatureFile, pad_tokens, write_features
+from readoutbench.store.hdf5 import member, open_plain
 
 
 def _stored_pca(file: h5py.File) -> dict[str, np.ndarray]:

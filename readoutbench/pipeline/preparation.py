@@ -18,7 +18,6 @@ from readoutbench.errors import UserError, unknown
 from readoutbench.features import representations
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.extraction import applied, extract_items
-from readoutbench.features.store import FeatureFile
 from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.pipeline.planning import Job, rep_name
 from readoutbench.pipeline.record import PACKAGES, describe_run
@@ -28,6 +27,7 @@ from readoutbench.registry import find_readout, find_rep, is_feature_file, task_
 from readoutbench.registry.data import find_dataset
 from readoutbench.registry.entry_points import installed
 from readoutbench.settings import Settings
+from readoutbench.store import FeatureFile
 
 
 @dataclass

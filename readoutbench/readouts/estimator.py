@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from readoutbench.errors import UserError
-from readoutbench.features.store import Examples
 from readoutbench.protocols import Predictor, Problem
+from readoutbench.store import Examples
 
 BAG_ROUNDS = 3
 MOST_NEGATIVES = 2000  # to begin with; each round adds the hardest

@@ -9,9 +9,9 @@ import numpy as np
 
 from readoutbench import statistics
 from readoutbench.errors import UserError
-from readoutbench.features.store import allocate
 from readoutbench.readouts.logistic_problems import FeatureMatrix, Problems
 from readoutbench.readouts.logistic_solver import Converged, ScikitLearnDefaults, solve
+from readoutbench.store import allocate
 
 PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10)
 FOLDS = 5

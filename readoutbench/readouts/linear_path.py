@@ -13,12 +13,12 @@ import torch
 from scipy.linalg import cholesky
 from scipy.special import expit
 
-from readoutbench.features.store import Examples
 from readoutbench.protocols import Predictor, Problem
 from readoutbench.readouts.estimator import fit_on_bags, on_vectors
 from readoutbench.readouts.linear import PENALTIES, Logistic
 from readoutbench.readouts.logistic_problems import FeatureMatrix, Problems
 from readoutbench.readouts.logistic_solver import Converged, solve
+from readoutbench.store import Examples
 
 TOLERANCE = 1e-3
 ROWS_AT_ONCE = 256

@@ -13,11 +13,11 @@ import torch
 from scipy.special import expit
 from torch import nn
 
-from readoutbench.features.store import Examples
 from readoutbench.models.devices import seeded
 from readoutbench.protocols import Predictor, Problem
 from readoutbench.readouts.recipes import Recipe, recipe_for
 from readoutbench.readouts.stacks import Muon
+from readoutbench.store import Examples
 from readoutbench.training.descent import descend
 
 BATCH = 64

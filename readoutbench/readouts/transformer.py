@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from readoutbench.features.store import Examples
 from readoutbench.models.devices import seeded
 from readoutbench.protocols import Predictor, Problem
 from readoutbench.readouts.network import BLOCK_NUMBERS, fit_network
 from readoutbench.readouts.recipes import recipe_for
 from readoutbench.readouts.stacks import LayerNorm, Linear
+from readoutbench.store import Examples
 
 # Periods of the sines and cosines that code a token's time (s), row, column (image sides) and object number.
 PERIODS = ((0.4, 1.6, 6.4), (0.5, 1.0, 2.0), (0.5, 1.0, 2.0), (3.0, 7.0, 29.0))

@@ -8,8 +8,8 @@ import pytest
 from readoutbench import Item, Settings, UserError
 from readoutbench.features import encoding, extraction, shards
 from readoutbench.features.extraction import extract_items
-from readoutbench.features.store import FeatureFile
 from readoutbench.protocols import Alignment
+from readoutbench.store import FeatureFile
 from tests.sliding import Noise, Slide, Strips, images
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

@@ -7,8 +7,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from readoutbench import store
 from readoutbench.errors import UserError
-from readoutbench.features import store
 from readoutbench.readouts import linear
 from readoutbench.readouts.linear import PENALTIES, fit_logistic
 from readoutbench.readouts.logistic_problems import FeatureMatrix

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from readoutbench import Item, Problem, Tokens
-from readoutbench.features.store import Examples, FeatureFile, pad_tokens, write_features
 from readoutbench.readouts import TransformerReadout
 from readoutbench.readouts.stacks import Muon
 from readoutbench.readouts.transformer import Transformer, position_code
+from readoutbench.store import Examples, FeatureFile, pad_tokens, write_features
 
 
 def random_tokens(count, width, seed=0):

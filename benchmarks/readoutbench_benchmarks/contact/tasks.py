@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
     from readoutbench.datasets import Dataset, Item
     from readoutbench.evaluation.design import Design
-    from readoutbench.features.store import FeatureFile
     from readoutbench.protocols import Representation
     from readoutbench.results import Evaluation
     from readoutbench.settings import Settings
+    from readoutbench.store import FeatureFile
 
 READOUT_PAPER = """@misc{jedoui_readouts,
   title = {Towards Task-Appropriate Readout Mechanisms For Physical Scene Understanding},
@@ -145,7 +145,7 @@ class Detection(Contact):
         return snippets.annotate(evaluation, design)
 
     def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:
-        from readoutbench.features.store import FeatureFile
+        from readoutbench.store import FeatureFile
 
         converted = super().read_features(path, dataset, settings)
         if settings.data is None and any(name.endswith("@009") for name in FeatureFile(path).ids):

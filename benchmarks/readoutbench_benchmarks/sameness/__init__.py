@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from readoutbench.datasets import Dataset
-    from readoutbench.features.store import FeatureFile
     from readoutbench.results import Evaluation, Result, Search
     from readoutbench.settings import Settings
+    from readoutbench.store import FeatureFile
 
 
 class Sameness:

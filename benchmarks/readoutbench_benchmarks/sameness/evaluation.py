@@ -12,9 +12,9 @@ import pandas as pd
 
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError
-from readoutbench.features.store import FeatureFile
 from readoutbench.results import Estimate, Evaluation, ReadoutRecord, Search
 from readoutbench.settings import Settings
+from readoutbench.store import FeatureFile
 from readoutbench_benchmarks.sameness import accumulator, descriptions, network, scores
 from readoutbench_benchmarks.sameness.accumulator import Scale, Timer
 from readoutbench_benchmarks.sameness.choice import choose

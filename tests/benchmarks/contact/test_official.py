@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import readoutbench
 from readoutbench import Dataset, Settings, UserError
-from readoutbench.features.store import FeatureFile
+from readoutbench.store import FeatureFile
 from readoutbench_benchmarks.contact import Detection, Prediction
 from readoutbench_benchmarks.contact.official import protocol as official
 from readoutbench_benchmarks.contact.official.features import read_features

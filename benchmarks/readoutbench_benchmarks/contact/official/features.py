@@ -14,8 +14,8 @@ from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.answers import match_ids
-from readoutbench.features.hdf5 import member, open_plain
-from readoutbench.features.store import MAX_ITEMS, check_width
+from readoutbench.store import MAX_ITEMS, check_width
+from readoutbench.store.hdf5 import member, open_plain
 from readoutbench_benchmarks.contact.datasets.physion.names import canonical
 
 FILES = {"train": "train_features.hdf5", "test": "test_features.hdf5"}

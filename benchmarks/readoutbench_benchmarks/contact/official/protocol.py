@@ -12,11 +12,11 @@ import pandas as pd
 from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.predictions import score_fixed
-from readoutbench.features.store import FeatureFile, allocate
 from readoutbench.protocols import Representation
 from readoutbench.readouts.linear import Logistic, fit_logistic
 from readoutbench.results import Estimate, Evaluation, ReadoutRecord
 from readoutbench.settings import Settings
+from readoutbench.store import FeatureFile, allocate
 from readoutbench_benchmarks.contact.official.extractor_class import WINDOW_MS, window_length
 
 if TYPE_CHECKING:

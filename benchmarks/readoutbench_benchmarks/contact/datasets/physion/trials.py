@@ -14,9 +14,9 @@ import numpy as np
 from readoutbench.cache import digest, file_digest
 from readoutbench.cache.code import code_digest
 from readoutbench.errors import UserError
-from readoutbench.features.hdf5 import member, open_plain
 from readoutbench.files.images import read_image
 from readoutbench.scene import Scene
+from readoutbench.store.hdf5 import member, open_plain
 from readoutbench_benchmarks.contact.datasets.physion.names import V1, V15
 
 CAMERA = "_cam0"  # what v1.5 adds to the names of per-camera datasets

@@ -4,10 +4,9 @@ import h5py
 import numpy as np
 import pytest
 
-from readoutbench import Tokens, UserError
-from readoutbench.features import store
-from readoutbench.features.store import FeatureFile, write_features
+from readoutbench import Tokens, UserError, store
 from readoutbench.features.supplied import adopt
+from readoutbench.store import FeatureFile, write_features
 from tests.sliding import images
 
 VALUES = np.arange(24, dtype=np.float32).reshape(3, 2, 4)

@@ -19,8 +19,8 @@ import numpy as np
 from readoutbench.cache import cache_root
 from readoutbench.datasets import Item
 from readoutbench.errors import UserError, some
-from readoutbench.features.hdf5 import member, open_plain
-from readoutbench.protocols import COORDINATES, Tokens
+from readoutbench.store.hdf5 import member, open_plain
+from readoutbench.tokens import COORDINATES, Tokens
 
 FORMAT = 1
 MAX_ITEMS = 10_000_000
