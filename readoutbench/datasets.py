@@ -152,11 +152,8 @@ def items_digest(items: Sequence[Item]) -> str:
 
 def table_digest(table: pd.DataFrame) -> str:
     """A key for a table whose cells are numbers, text or arrays."""
-    return digest(
-        {
-            name: [
-                cell.tobytes().hex() if hasattr(cell, "tobytes") else repr(cell) for cell in column.tolist()
-            ]
-            for name, column in table.items()
-        }
-    )
+
+    def text(cell: object) -> str:
+        return cell.tobytes().hex() if hasattr(cell, "tobytes") else repr(cell)
+
+    return digest({name: list(map(text, column.tolist())) for name, column in table.items()})

@@ -12,7 +12,10 @@ from readoutbench.models.pooling import grid_coordinates
 from readoutbench.models.preprocessing import parse_size, resize_square
 from readoutbench.protocols import Batch, Tokens
 
-FRAME, PATCH, SMALLEST = 224, 16, 64  # pixels
+# Sides, in pixels.
+FRAME = 224
+PATCH = 16
+SMALLEST = 64
 
 
 class Pixels:

@@ -23,9 +23,8 @@ def surface_points(mesh: Mesh) -> np.ndarray:
     if not len(mesh.faces):
         return np.concatenate([extremes, mesh.vertices[(ALONG * len(mesh.vertices)).astype(int)]])
     corners = mesh.vertices[mesh.faces]
-    areas = np.linalg.norm(
-        np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1
-    ).cumsum()
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas = np.linalg.norm(normals, axis=1).cumsum()
     chosen = corners[np.searchsorted(areas, ALONG * areas[-1])]
     return np.concatenate([extremes, (BARYCENTRIC[..., None] * chosen).sum(1)])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from readoutbench.registry.data import find_dataset, task_of
 from readoutbench.registry.entry_points import KINDS, in_file, installed, takes_argument
 from readoutbench.settings import Settings
 from readoutbench.store import Examples, FeatureFile, write_features
+
+STIMULI_CHECKED = 8
 
 
 def kind_of(spec: Any) -> str:
@@ -71,7 +74,9 @@ def _readout(spec: Any, task: str | None, settings: Settings) -> list[str]:
         items = [Item(name, name, None, "train") for name in ids]  # type: ignore[arg-type]
         path = Path(folder, "made-up.h5")
         write_features(path, items, [Tokens(values)], (4, 8), {})
-        train, held, alone = (Examples(FeatureFile(path), part) for part in (ids[:200], ids[200:], ids[-1:]))
+        features = FeatureFile(path)
+        train = Examples(features, ids[:200])
+        held = Examples(features, ids[200:])
 
         def judge(scores: np.ndarray) -> float:
             return float(statistics.auc(scores, labels[200:])(np.ones((1, 100)))[0])
@@ -79,9 +84,9 @@ def _readout(spec: Any, task: str | None, settings: Settings) -> list[str]:
         problem = Problem(train, np.arange(200)[:, None], labels[:200], np.arange(200), held, judge)
         first = readout.fit(problem)
         second = readout.fit(problem)
-        found, again, last = (
-            np.asarray(one.predict(rows)) for one, rows in ((first, held), (second, held), (first, alone))
-        )
+        found = np.asarray(first.predict(held))
+        again = np.asarray(second.predict(held))
+        last = np.asarray(first.predict(Examples(features, ids[-1:])))
     passed = _passes(
         probabilities=(
             found.shape == (100,) and ((found >= 0) & (found <= 1)).all(),
@@ -100,7 +105,8 @@ def _readout(spec: Any, task: str | None, settings: Settings) -> list[str]:
 
 
 def _stimuli(dataset: Dataset, again: Dataset) -> list[str]:
-    ids = list(dataset.table["id"].iloc[:: -(-len(dataset.table) // 8)])
+    step = math.ceil(len(dataset.table) / STIMULI_CHECKED)
+    ids = list(dataset.table["id"].iloc[::step])
     shown = {name: np.asarray(dataset.source(name).frames([0], 64)) for name in ids}
     digests = {name: dataset.source(name).digest for name in ids}
     by_digest = {digests[name]: frames for name, frames in shown.items()}
@@ -138,7 +144,8 @@ def _task(spec: Any, _: str | None, settings: Settings) -> list[str]:
     passed += _passes(
         headline=(stated is None or abs(found - stated) < 0.002, "`statistic` must give it from `items`")
     )
-    if "label" in (table := dataset.table) and table["label"].dtype == bool:
+    table = dataset.table
+    if "label" in table and table["label"].dtype == bool:
         turned = replace(dataset, table=table.assign(label=table["label"] ^ (table["split"] == "test")))
         how["data"] = turned
         again = run("pixels", spec, result.readout.name, **how)[0]

@@ -41,7 +41,8 @@ def _from_pillow(image: Image.Image) -> np.ndarray:
     image = image.convert("RGB") if image.mode in ("YCbCr", "HSV") else image
     if image.mode == "RGB" and not image.has_transparency_data:
         return np.array(image)
-    image.save(file := io.BytesIO(), "TIFF" if image.mode in ("CMYK", "F", "I") else "PNG", compress_level=0)
+    file = io.BytesIO()
+    image.save(file, "TIFF" if image.mode in ("CMYK", "F", "I") else "PNG", compress_level=0)
     return read_image(file.getvalue())
 
 

@@ -44,12 +44,17 @@ def _frames(items: Sequence[Item]) -> int:
 
 def _file(rows: int, shape: Sequence[int], alignment: Alignment | None) -> tuple[int, int]:
     """A feature file's bytes, and its count of numbers. Aligned tokens are kept in half precision."""
-    (tokens, width) = shape
+    tokens, width = shape
     each = 4
     pca = 0
     if alignment:
-        tokens, width, each = (tokens, width, 2) if alignment.over == "tokens" else (1, tokens * width, 4)
-        width, pca = alignment.width, 4 * width * alignment.width
+        if alignment.over == "tokens":
+            each = 2
+        else:
+            width *= tokens
+            tokens = 1
+        pca = 4 * width * alignment.width
+        width = alignment.width
     return rows * tokens * (width * each + COORDINATE_BYTES) + pca, rows * tokens * width
 
 
@@ -108,7 +113,8 @@ def estimate(rep: Any, task: str, readout: Any = (), **settings: Any) -> Cost:
     if not (weights or is_feature_file(rep)):
         model = find_rep(rep, chosen)
         weights = model.download_bytes()
-        if learns := bool(model.trained and not (chosen.weights or chosen.untrained)):
+        learns = bool(model.trained and not (chosen.weights or chosen.untrained))
+        if learns:
             notes.append(
                 "A model that learns here is trained once; neither that time nor its cache is counted."
             )
@@ -121,7 +127,8 @@ def estimate(rep: Any, task: str, readout: Any = (), **settings: Any) -> Cost:
         # Random weights take as long as real ones, and need no download.
         chosen = replace(chosen, weights=None)
         with suppress(UserError):
-            find_rep(rep, random := replace(chosen, untrained=True))
+            random = replace(chosen, untrained=True)
+            find_rep(rep, random)
             chosen = random
         cost = _work(prepare(rep, found, chosen), len(readouts), cost, known=False)
     else:

@@ -34,7 +34,8 @@ def _named_files(paths: Sequence[str | Path]) -> dict[str, Path]:
     """Each file by its id: its path inside the folder that was given, or else its name."""
     found = []
     for path in map(Path, paths):
-        if path.is_dir() and (files := find_files(path, SUFFIXES)):
+        files = find_files(path, SUFFIXES) if path.is_dir() else []
+        if files:
             found += [(file.relative_to(path).as_posix(), file) for file in files]
             if others := sorted(set(find_files(path, "")) - set(files)):
                 names = some((file.relative_to(path) for file in others), 10)
@@ -136,7 +137,8 @@ def extract(
     else:
         items, features = _file_features(rep, paths, chosen)
     names = {layer: f"{out.stem}.{quote(layer, safe='')}{out.suffix}" for layer in features}
-    names = names if len(names) > 1 else dict.fromkeys(names, out.name)
+    if len(names) == 1:
+        names = dict.fromkeys(names, out.name)
     with drafted_folder(out.parent) as draft:
         for layer, name in names.items():
             export(features[layer], items, draft / name, prepared.dataset if task else None)

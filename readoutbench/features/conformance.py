@@ -44,7 +44,7 @@ class _MadeUp:
         bodies = (
             Body(TETRAHEDRON, (1.0, 0.0, 0.0), "agent"),
             Body(TETRAHEDRON, (1.0, 1.0, 0.0), "patient"),
-            *[Body(TETRAHEDRON, (0.2, 0.4, 0.8))] * self.number,
+            *(Body(TETRAHEDRON, (0.2, 0.4, 0.8)) for _ in range(self.number)),
         )
         start, velocity = np.random.default_rng(self.number).uniform(0.2, 1, (2, len(bodies), 3))
         positions = start + 0.05 * velocity * np.array(indices)[:, None, None]
@@ -105,7 +105,8 @@ def check_representation(
                 allowed = ROUNDING[settings.precision] * np.linalg.norm(old)
                 if old.shape != new.shape or np.linalg.norm(old - new) > allowed:
                     raise UserError(f"The check of {name} fails: layer {layer!r} {fault}.")
-        passed.extend([] if name in passed else [name])
+        if name not in passed:
+            passed.append(name)
 
     agree(
         "determinism",

@@ -202,7 +202,9 @@ def _assemble(layer: str, parts: Sequence[Sequence[tuple[dict[str, Any], int, fl
         start = 0
         for output, row, time in item:
             block = output[layer]
-            at = n, slice(start, start := start + block.values.shape[1])
+            stop = start + block.values.shape[1]
+            at = n, slice(start, stop)
+            start = stop
             values[at] = block.values[row]
             coordinates[at] = block.coordinates[row]
             mask[at] = block.mask[row]

@@ -58,7 +58,6 @@ class JoinedFrames(FeatureFile):
         start = 0
         for some in self.blocks(ids):
             tokens = self.load(some)(np.arange(len(some)))
-            out[start : (start := start + len(some))] = getattr(
-                tokens, "values" if name == "features" else name
-            )
+            out[start : start + len(some)] = getattr(tokens, "values" if name == "features" else name)
+            start += len(some)
         return out

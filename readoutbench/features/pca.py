@@ -35,26 +35,31 @@ def fit_pca(
     """
     import torch
 
-    sums = [(len(block), block.sum(0, dtype=np.float64)) for block in blocks()]
-    rows = sum(count for count, _ in sums)
-    mean = (np.sum([total for _, total in sums], 0) / rows).astype(np.float32)
+    counts = []
+    totals = []
+    for block in blocks():
+        counts.append(len(block))
+        totals.append(block.sum(0, dtype=np.float64))
+    rows = sum(counts)
+    mean = (np.sum(totals, 0) / rows).astype(np.float32)
+    columns = len(mean)
 
     def centred() -> Iterator[torch.Tensor]:
         return (torch.from_numpy(block - mean).to(device) for block in blocks())
 
+    # Where there are many columns, the work is done in a smaller space that holds the components.
     basis = None
-    if len(mean) > min(EXACT_COLUMNS, rows if rows <= EXACT_ROWS else EXACT_COLUMNS):
-        if rows <= EXACT_ROWS:
-            basis = torch.linalg.qr(torch.cat(list(centred())).T.cpu()).Q.to(device)
-        else:
-            basis = torch.randn(len(mean), 2 * width + 32, generator=torch.Generator().manual_seed(0)).to(
-                device
-            )
-            for _ in range(ITERATIONS):
-                image = sum((x.T @ (x @ basis)).cpu() for x in centred())
-                basis = torch.linalg.qr(image).Q.to(device)
+    if rows <= EXACT_ROWS and rows < columns:
+        basis = torch.linalg.qr(torch.cat(list(centred())).T.cpu()).Q.to(device)
+    elif columns > EXACT_COLUMNS:
+        seeded = torch.Generator().manual_seed(0)
+        basis = torch.randn(columns, 2 * width + 32, generator=seeded).to(device)
+        for _ in range(ITERATIONS):
+            image = sum((x.T @ (x @ basis)).cpu() for x in centred())
+            basis = torch.linalg.qr(image).Q.to(device)
     reduced = (x if basis is None else x @ basis for x in centred())
-    values, vectors = torch.linalg.eigh(sum((x.T @ x).cpu().double() for x in reduced) / rows)
+    covariance = sum((x.T @ x).cpu().double() for x in reduced) / rows
+    values, vectors = torch.linalg.eigh(covariance)
     kept = min(width, int((values > NOISE * values[-1]).sum()))
     top = vectors.flip(1)[:, :kept].float()
     top = (top if basis is None else basis.cpu() @ top).T.numpy()

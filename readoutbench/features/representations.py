@@ -23,18 +23,23 @@ def native_layer(rep: Representation, layer: str) -> str:
 
 def choose_layers(rep: Representation, asked: Sequence[str]) -> tuple[str, ...]:
     """The layers that `--layer` names: by default, the last main stage."""
-    chosen = [layer for name in asked for layer in (rep.layers if name == "all" else [name])]
+    chosen: list[str] = []
+    for name in asked:
+        chosen += rep.layers if name == "all" else [name]
+    known = all_layers(rep)
     for layer in chosen:
-        if native_layer(rep, layer) not in (known := all_layers(rep)):
+        if native_layer(rep, layer) not in known:
             raise unknown("layer", layer, known)
     return tuple(dict.fromkeys(chosen or rep.layers[-1:]))
 
 
 def candidate_layers(rep: Representation, alignment: Alignment, settings: Settings) -> tuple[str, ...]:
     """The layers that a run chooses among."""
-    layers = choose_layers(rep, settings.layer or ["all"] * alignment.stages)
+    by_default = ["all"] if alignment.stages else []
+    layers = choose_layers(rep, settings.layer or by_default)
     poolings = () if settings.layer or settings.grid or rep.point_channels else alignment.poolings
-    names = (f"{layer}{suffix}" for layer in layers for suffix in ("", *(f".{one}" for one in poolings)))
+    suffixes = ["", *(f".{pooling}" for pooling in poolings)]
+    names = [layer + suffix for layer in layers for suffix in suffixes]
     return tuple(name for name in names if native_layer(rep, name) in all_layers(rep))
 
 

@@ -104,7 +104,8 @@ def adopt(
     alignment = None if supplied.aligned else applied(alignment, supplied.point_channels)
 
     def checked(shard: Sequence[Item]) -> dict[str, Tokens]:
-        block: Any = supplied.take(ids := [item.id for item in shard])
+        ids = [item.id for item in shard]
+        block: Any = supplied.take(ids)
         usable = (np.isfinite(block.values).all(2) | ~block.mask).all(1) & block.mask.any(1)
         if not usable.all():
             raise UserError(

@@ -176,9 +176,9 @@ class Examples:
         vectors = allocate((len(rows), self.features.tokens * self.features.width))
         start = 0
         for part in np.array_split(rows, math.ceil(vectors.nbytes / BLOCK_BYTES)):
-            vectors[start : (start := start + len(part))] = self.take(part).values.reshape(
-                len(part), vectors.shape[1]
-            )
+            stop = start + len(part)
+            vectors[start:stop] = self.take(part).values.reshape(len(part), vectors.shape[1])
+            start = stop
         return vectors
 
     def blocks(self, numbers: int = BLOCK_BYTES // 4) -> Iterator[np.ndarray]:
@@ -212,15 +212,15 @@ def write_features(
             file[f"pca/{name}"] = array
         blocks = iter(blocks)
         first = next(blocks)
-        values = file.create_dataset(
-            "features", (count, *shape), np.float16 if first.values.dtype == np.float16 else np.float32
-        )
+        dtype = np.float16 if first.values.dtype == np.float16 else np.float32
+        values = file.create_dataset("features", (count, *shape), dtype)
         coordinates = file.create_dataset("coordinates", (count, tokens, 4), np.float32)
         coordinates.attrs["columns"] = COORDINATES
         mask = np.zeros((count, tokens), bool)
         start = 0
         for block in chain([first], blocks):
-            block, rows = pad_tokens(block, tokens), slice(start, start + len(block.values))
+            block = pad_tokens(block, tokens)
+            rows = slice(start, start + len(block.values))
             values[rows] = block.values
             coordinates[rows] = block.coordinates
             mask[rows] = block.mask

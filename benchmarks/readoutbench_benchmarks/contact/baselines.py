@@ -57,12 +57,16 @@ def lengths(table: pd.DataFrame, **columns: str) -> dict[str, pd.Series]:
     found = {}
     known = table["split"] != "test"
     for name, column in columns.items():
-        if table.get(column) is not None and (seconds := table[column] / table["fps"]).notna().all():
-            medians = seconds[known].groupby([table["scenario"], table["label"]]).median().unstack()
-            medians = medians.reindex(columns=[False, True])
-            direction = table["scenario"].map(np.sign(medians[True] - medians[False]))
-            beyond = (seconds - table["scenario"].map(medians.mean(axis=1))) * direction
-            found[name] = beyond.fillna(0).set_axis(table["id"])
+        if column not in table:
+            continue
+        seconds = table[column] / table["fps"]
+        if seconds.isna().any():
+            continue
+        medians = seconds[known].groupby([table["scenario"], table["label"]]).median().unstack()
+        medians = medians.reindex(columns=[False, True])
+        direction = table["scenario"].map(np.sign(medians[True] - medians[False]))
+        beyond = (seconds - table["scenario"].map(medians.mean(axis=1))) * direction
+        found[name] = beyond.fillna(0).set_axis(table["id"])
     return found
 
 

@@ -57,19 +57,21 @@ def _training_runs(train: pd.DataFrame, length: int) -> dict[str, range]:
     def pick(name: str, choices: list[int]) -> int:
         return choices[int(digest(name), 16) % len(choices)]
 
+    def run_to(end: int) -> range:
+        return range(max(0, end - length + 1), end + 1)
+
     ends: dict[str, int] = {}
     like: dict[str, list[int]] = {}
     for video in train[train["label"]].itertuples():
         labels = [_label(video, n) for n in range(_count(video))]
-        choices = [
-            n for n, label in enumerate(labels) if label >= 0 and 1 in labels[max(0, n - length + 1) : n + 1]
-        ]
+        known = [end for end, label in enumerate(labels) if label >= 0]
+        choices = [end for end in known if any(labels[n] == 1 for n in run_to(end))]
         ends[video.id] = pick(video.id, choices or [0])
         like.setdefault(video.scenario, []).append(ends[video.id])
     for video in train[~train["label"]].itertuples():
         last = _count(video) - 1
         ends[video.id] = min(pick(video.id, like.get(video.scenario, [last])), last)
-    return {name: range(max(0, end - length + 1), end + 1) for name, end in ends.items()}
+    return {name: run_to(end) for name, end in ends.items()}
 
 
 def cut(table: pd.DataFrame, run: int = TRAINING_RUN) -> Design:
@@ -104,7 +106,8 @@ def cut(table: pd.DataFrame, run: int = TRAINING_RUN) -> Design:
 
 def _snippet_accuracy(design: Design) -> Estimate:
     """Balanced accuracy on the test snippets whose label is known, with its own validation threshold."""
-    held, test = (design.of(split).dropna(subset="label") for split in ("validation", "test"))
+    held = design.of("validation").dropna(subset="label")
+    test = design.of("test").dropna(subset="label")
     if min(held["label"].nunique(), test["label"].nunique()) < 2:
         return Estimate(value=None, note="undefined: the time of contact is not known")
     labels = held["label"].to_numpy(bool)
