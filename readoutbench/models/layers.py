@@ -17,7 +17,8 @@ from readoutbench.errors import UserError
 from readoutbench.models.layouts import OUTPUT, Layout
 from readoutbench.models.pooling import grid_tokens
 from readoutbench.models.preprocessing import Preprocessing
-from readoutbench.protocols import COORDINATES, Batch, Tokens
+from readoutbench.protocols import Batch
+from readoutbench.tokens import COORDINATES, Tokens
 
 
 class _Finished(BaseException):

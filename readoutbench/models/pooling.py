@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench.protocols import COORDINATES, Tokens
+from readoutbench.tokens import COORDINATES, Tokens
 
 
 def grid_coordinates(rows: int, columns: int, times: Sequence[float] = (np.nan,)) -> np.ndarray:

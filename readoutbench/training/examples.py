@@ -12,7 +12,8 @@ from readoutbench.datasets import Dataset, Source
 from readoutbench.models.preprocessing import resize_square
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress
-from readoutbench.protocols import COORDINATES, Batch, Tokens
+from readoutbench.protocols import Batch
+from readoutbench.tokens import COORDINATES, Tokens
 
 SIDE = 64  # pixels, for every model that learns here
 LONGEST_SECONDS = 2.25  # of each video, as in Physion's protocol

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from readoutbench.protocols import COORDINATES, Batch, Tokens
+from readoutbench.protocols import Batch
+from readoutbench.tokens import COORDINATES, Tokens
 from readoutbench.training.examples import imagined_times
 from readoutbench_plugins.sgnn.geometric import scatter
 from readoutbench_plugins.sgnn.particles import Graph, join, particles
