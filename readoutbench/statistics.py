@@ -51,24 +51,42 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
     return _ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
 
 
+def membership(names: ArrayLike) -> np.ndarray:
+    """(items, distinct names): 1 where an item has that name, and 0 elsewhere."""
+    code = codes(names)
+    return (code[:, None] == np.unique(code)).astype(float)
+
+
+def value_of(statistic: Weighted, items: int) -> float:
+    """A statistic of the sample itself, in which each item counts once."""
+    return float(statistic(np.ones((1, items)))[0])
+
+
 def mean(values: ArrayLike, strata: ArrayLike | None = None) -> Weighted:
     """The mean or, with strata, the unweighted mean of the strata's means."""
     value = np.asarray(values, float)
-    stratum = codes(np.zeros(len(value)) if strata is None else strata)
-    member = (stratum[:, None] == np.unique(stratum)).astype(float)
-    return lambda weights: mean_of_defined(_ratio(weights @ (member * value[:, None]), weights @ member))
+    member = membership(np.zeros(len(value)) if strata is None else strata)
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        totals = weights @ (member * value[:, None])
+        counts = weights @ member
+        return mean_of_defined(_ratio(totals, counts))
+
+    return statistic
 
 
 def auc(scores: ArrayLike, labels: ArrayLike) -> Weighted:
     """The chance that a positive item scores above a negative one; ties count half."""
-    order = np.argsort(np.asarray(scores, float))
-    starts = np.unique(np.asarray(scores, float)[order], return_index=True)[1]
+    score = np.asarray(scores, float)
+    order = np.argsort(score)
+    _, starts = np.unique(score[order], return_index=True)  # of each run of equal scores
     label = np.asarray(labels, bool)[order]
 
     def statistic(weights: np.ndarray) -> np.ndarray:
         positive = np.add.reduceat(weights[:, order] * label, starts, axis=1)
         negative = np.add.reduceat(weights[:, order] * ~label, starts, axis=1)
-        wins = (positive * (negative.cumsum(1) - negative / 2)).sum(1)
+        beaten = negative.cumsum(1) - negative / 2
+        wins = (positive * beaten).sum(1)
         return _ratio(wins, positive.sum(1) * negative.sum(1))
 
     return statistic
@@ -82,13 +100,14 @@ def correlation(
     spread = numbers.std(0)
     varies = spread > 1e-12 * np.abs(numbers).max(0)
     numbers = (numbers - numbers.mean(0)) / np.where(varies, spread, np.inf)
-    levels = [codes(factor) for factor in factors]
-    columns = np.column_stack([numbers, np.ones(len(numbers)), *(c[:, None] == np.unique(c) for c in levels)])
+    # x and y come first, and then all that is regressed out.
+    columns = np.column_stack([numbers, np.ones(len(numbers)), *map(membership, factors)])
 
     def statistic(weights: np.ndarray) -> np.ndarray:
         moments = (weights[:, None, :] * columns.T) @ columns
         inverse = np.linalg.pinv(moments[:, 2:, 2:], 1e-10, hermitian=True)
-        left = moments[:, :2, :2] - moments[:, :2, 2:] @ inverse @ moments[:, 2:, :2]
+        explained = moments[:, :2, 2:] @ inverse @ moments[:, 2:, :2]
+        left = moments[:, :2, :2] - explained
         variances = np.diagonal(left, axis1=1, axis2=2)
         # What rounding leaves of a fully explained column is no variance.
         variances = np.where(variances > 1e-10 * len(columns), variances, 0)
@@ -115,22 +134,22 @@ def mean_of(parts: Sequence[Weighted]) -> Weighted:
 def weighted(statistic: Statistic, items: Mapping[str, Any]) -> Weighted:
     """A result's metric as a function of weights for all its items."""
     of = "decision" if statistic.kind == "accuracy" else statistic.of
-    x, y = (np.asarray(items[name], float) for name in (of, statistic.against))
-    used = (
-        np.isfinite(x) & np.isfinite(y) & np.asarray(items[statistic.where] if statistic.where else 1, bool)
-    )
+    x = np.asarray(items[of], float)
+    y = np.asarray(items[statistic.against], float)
+    used = np.isfinite(x) & np.isfinite(y)
+    if statistic.where:
+        used &= np.asarray(items[statistic.where], bool)
     if not used.any():
         return lambda weights: np.full(len(weights), np.nan)
     if statistic.kind == "accuracy":
-        return on_rows(mean((x == y)[used], np.asarray(items[statistic.strata or "scenario"])[used]), used)
+        strata = np.asarray(items[statistic.strata or "scenario"])
+        return on_rows(mean(x[used] == y[used], strata[used]), used)
 
     def within(rows: np.ndarray) -> Weighted:
         if statistic.kind == "auc":
             return on_rows(auc(x[rows], y[rows]), rows)
-        factors, covariates = (
-            [np.asarray(items[name])[rows] for name in names]
-            for names in (statistic.factors, statistic.covariates)
-        )
+        factors = [np.asarray(items[name])[rows] for name in statistic.factors]
+        covariates = [np.asarray(items[name])[rows] for name in statistic.covariates]
         return on_rows(correlation(x[rows], y[rows], factors, covariates), rows)
 
     stratum = codes(items[statistic.strata]) if statistic.strata else np.zeros(len(x))
@@ -147,11 +166,13 @@ def deviations(statistic: Weighted, groups: ArrayLike) -> np.ndarray:
         values = statistic(jackknife_weights(groups))
         return (values - values.mean(0)) * np.sqrt((count - 1) / count)
     # In parts, so that the weights of a large dataset stay small.
-    values = np.concatenate([statistic(bootstrap_weights(groups, DRAWS // 10, seed)) for seed in range(10)])
+    parts = (bootstrap_weights(groups, DRAWS // 10, seed) for seed in range(10))
+    values = np.concatenate([statistic(weights) for weights in parts])
     values = np.where(np.isfinite(values), values, np.nan)
     centred = np.nan_to_num(values - mean_of_defined(values.T))
     defined = np.isfinite(values).sum(0)
-    return centred / np.sqrt(np.where(defined > DRAWS / 2, defined - 1, np.nan))
+    freedom = np.where(defined > DRAWS / 2, defined - 1, np.nan)
+    return centred / np.sqrt(freedom)
 
 
 def standard_error(statistic: Weighted, groups: ArrayLike) -> float:
@@ -162,12 +183,15 @@ def _estimate(
     statistic: Weighted, groups: ArrayLike, why: str, limits: Callable[[float, float, int], np.ndarray]
 ) -> Estimate:
     size = len(np.asarray(groups))
-    value = float(statistic(np.ones((1, size)))[0]) if size else np.nan
+    if not size:
+        return Estimate(value=None, note="undefined: no items")
+    value = value_of(statistic, size)
     if not np.isfinite(value):
-        return Estimate(value=None, note=f"undefined: {why}" if size else "undefined: no items")
+        return Estimate(value=None, note=f"undefined: {why}")
     count = int(codes(groups).max()) + 1
     if count >= FEWEST_GROUPS:
-        low, high = limits(value, float(stdtrit(count - 1, 0.975)), count)
+        t = float(stdtrit(count - 1, 0.975))
+        low, high = limits(value, t, count)
         if np.isfinite([low, high]).all():
             return Estimate(value=value, low=min(float(low), value), high=max(float(high), value))
     return Estimate(value=value, note="no interval: too few independent items")
@@ -184,9 +208,11 @@ def proportion_estimate(
 
     def limits(p: float, t: float, count: int) -> np.ndarray:
         spread = standard_error(statistic, groups) if error is None else error
-        size = min(most, count if spread < 1e-9 or not 0 < p < 1 else p * (1 - p) / spread**2)
+        no_spread = spread < 1e-9 or not 0 < p < 1
+        size = min(most, count if no_spread else p * (1 - p) / spread**2)
+        middle = p + t**2 / size / 2
         half = t * np.sqrt(p * (1 - p) / size + (t / size / 2) ** 2)
-        return np.clip((p + t**2 / size / 2 + np.array([-half, half])) / (1 + t**2 / size), 0, 1)
+        return np.clip((middle + np.array([-half, half])) / (1 + t**2 / size), 0, 1)
 
     return _estimate(statistic, groups, "only one class", limits)
 
@@ -198,10 +224,11 @@ def fisher(r: np.ndarray | float) -> np.ndarray:
 def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | None = None) -> Estimate:
     """For anything from -1 to 1: a t interval on Fisher's z, whose standard `error` a caller may give."""
 
+    def z(weights: np.ndarray) -> np.ndarray:
+        return fisher(statistic(weights))
+
     def limits(r: float, t: float, count: int) -> np.ndarray:
-        spread = (
-            standard_error(lambda weights: fisher(statistic(weights)), groups) if error is None else error
-        )
+        spread = standard_error(z, groups) if error is None else error
         return np.tanh(fisher(r) + np.array([-t, t]) * spread)
 
     return _estimate(statistic, groups, "one side is constant, or there are too few items", limits)
@@ -209,9 +236,8 @@ def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | 
 
 def mean_estimate(statistic: Weighted, groups: ArrayLike) -> Estimate:
     """For anything unbounded: a t interval."""
-    return _estimate(
-        statistic,
-        groups,
-        "too few items",
-        lambda value, t, _: value + np.array([-t, t]) * standard_error(statistic, groups),
-    )
+
+    def limits(value: float, t: float, count: int) -> np.ndarray:
+        return value + np.array([-t, t]) * standard_error(statistic, groups)
+
+    return _estimate(statistic, groups, "too few items", limits)
