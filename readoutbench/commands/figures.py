@@ -87,10 +87,12 @@ def draw_figures(result: Source, out: str | Path, run_code: bool = False, **give
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     title = f"{result.rep} on {result.task} ({result.data})"
-    title += f", {result.readout.name} readout" if result.run.action == "run" else ""
+    if result.run.action == "run":
+        title += f", {result.readout.name} readout"
     ladders = {f"{result.task} on {result.data}": result.search, result.rep: result.curve}
     paths = [plot_ladder(one, name, folder) for name, one in ladders.items() if one and one.rungs]
-    paths += [plot_layers(result, title, folder)] if result.layers or result.layer else []
+    if result.layers or result.layer:
+        paths.append(plot_layers(result, title, folder))
     try:
         task = find_task(recorded(result, given, run_code, ["task"])["task"])
         if task.version != result.task_version:
@@ -102,5 +104,7 @@ def draw_figures(result: Source, out: str | Path, run_code: bool = False, **give
             paths.append(path)
     except UserError as error:
         say(f"Not all figures of {title} are drawn. {error}")
-    pairs = ((Path(path), Path(path).with_suffix(".pdf")) for path in paths)
-    return list(dict.fromkeys(file for pair in pairs for file in pair if file.exists()))
+    files = []
+    for path in map(Path, paths):
+        files += [path, path.with_suffix(".pdf")]
+    return [file for file in dict.fromkeys(files) if file.exists()]

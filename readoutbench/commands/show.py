@@ -30,7 +30,8 @@ MARGIN = 2
 COLUMNS = 6
 MOST_VIDEOS = 16
 MOST_IMAGES = 36
-CLIP_FPS, CLIP_SECONDS = 25, 4.0  # the most of each video that the clip shows
+CLIP_FPS = 25
+CLIP_SECONDS = 4.0  # the most of each video that the clip shows
 
 Row = Mapping[Any, Any]
 
@@ -80,10 +81,12 @@ def _show_item(dataset: Dataset, trial: Row, task: Task, out: Path) -> list[Path
     facts = {key: plain(fact) for key, fact in {**trial, **(own[0] if own else {})}.items()}
     hidden = {"id", "stimuli", "frames", "fps"}
     lines = [f"{key}: {fact}" for key, fact in facts.items() if fact and key not in hidden]
-    lines += [f"pictures: {', '.join(trial['stimuli'])}"] if len(trial["stimuli"]) > 1 else []
+    if len(trial["stimuli"]) > 1:
+        lines.append(f"pictures: {', '.join(trial['stimuli'])}")
     say(f"{name}: {'; '.join(lines)}")
     # Ids may differ only in case, or in what a file's name cannot hold.
-    stem = out / f"{_file_name(f'{dataset.name}-{name}')[-60:].lstrip('.')}-{digest(task.name, name)[:6]}"
+    readable = _file_name(f"{dataset.name}-{name}")[-60:].lstrip(".")
+    stem = out / f"{readable}-{digest(task.name, name)[:6]}"
     title = f"{dataset.name}: {name}\n{task.prompt}"
     paths = [save_strips(Path(f"{stem}.png"), title, [Strip(trial_panels(dataset, trial), lines)])]
     if len(trial["frames"]) > 1:
@@ -121,21 +124,25 @@ def show_data(
     Path(out).mkdir(parents=True, exist_ok=True)
     if ids := list(dict.fromkeys(map(str, several(item)))):
         return _show_items(dataset, ids, found, chosen, Path(out))
-    sheet, clip = (Path(out, f"{_file_name(dataset.name)}-{end}") for end in ("sheet.png", "clip.mp4"))
+    sheet = Path(out, f"{_file_name(dataset.name)}-sheet.png")
+    clip = Path(out, f"{_file_name(dataset.name)}-clip.mp4")
 
     videos = "fps" in dataset.table
     rows = _examples(dataset, MOST_VIDEOS if videos else MOST_IMAGES)
+
+    def draw(row: Row) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        return _video(dataset, row) if videos else (_cells(dataset, row, [0]), [])
+
     cells = []
     played = []
     with progress("Drawing examples", len(rows)) as advance:
-        for stills, moving in prefetch(
-            lambda row: _video(dataset, row) if videos else (_cells(dataset, row, [0]), []), rows
-        ):
+        for stills, moving in prefetch(draw, rows):
             cells += stills
             played += moving
             advance(1)
 
-    cells += [np.full_like(cells[0], 255)] * (-len(cells) % COLUMNS)
+    while len(cells) % COLUMNS:
+        cells.append(np.full_like(cells[0], 255))
     lines = [np.hstack(cells[start : start + COLUMNS]) for start in range(0, len(cells), COLUMNS)]
     with atomic(sheet) as draft:
         Image.fromarray(np.vstack(lines)).save(draft)

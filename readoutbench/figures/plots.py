@@ -25,14 +25,13 @@ def plot_ladder(search: Search, title: str, folder: Path) -> Path:
     def draw(figure: Figure) -> None:
         figure.set_size_inches(6, 4)
         axes = figure.add_subplot(title=title, xscale="log")
+        finished = [rung for rung in search.rungs if not rung.stopped_early]
+        stopped = [rung for rung in search.rungs if rung.stopped_early]
+        chosen = [rung for rung in search.rungs if rung.shape == search.chosen]
         for label, style, rungs in [
-            ("trained in full", "o", [rung for rung in search.rungs if not rung.stopped_early]),
-            ("stopped early", "x", [rung for rung in search.rungs if rung.stopped_early]),
-            (
-                f"chosen: {describe(search.chosen)}",
-                "*",
-                [r for r in search.rungs if r.shape == search.chosen],
-            ),
+            ("trained in full", "o", finished),
+            ("stopped early", "x", stopped),
+            (f"chosen: {describe(search.chosen)}", "*", chosen),
         ]:
             if rungs:
                 sizes = [rung.parameters for rung in rungs]
@@ -47,7 +46,9 @@ def plot_ladder(search: Search, title: str, folder: Path) -> Path:
 
 
 def _points(axes: Axes, scores: Sequence[Estimate | None], shift: float, **style: Any) -> None:
-    value, low, high = np.array([(s.value, s.low, s.high) if s else [None] * 3 for s in scores], float).T
+    """Each score with its interval, `shift` to the right of its place. A missing one leaves a gap."""
+    known = [score or Estimate(value=None) for score in scores]
+    value, low, high = np.array([(score.value, score.low, score.high) for score in known], float).T
     if np.isfinite(value).any():
         axes.errorbar(np.arange(len(value)) + shift, value, [value - low, high - value], capsize=3, **style)
 
@@ -58,19 +59,20 @@ def plot_layers(result: Result, title: str, folder: Path) -> Path:
     metric = result.headline
 
     def draw(figure: Figure) -> None:
-        figure.set_size_inches(width := min(max(6, 0.6 * len(layers)), 30), 4.2)
+        width = min(max(6, 0.6 * len(layers)), 30)
+        figure.set_size_inches(width, 4.2)
         axes = figure.add_subplot(xlim=(-0.5, len(layers) - 0.5), xlabel="Layer")
         axes.set(title=fill(title, int(10 * width)), ylabel=f"{result.meaning(metric).label} (95% interval)")
         held = [scores.get(f"validation_{metric}") for scores in layers.values()]
         _points(axes, held, -0.06, label="validation", color="grey", marker="s", linestyle=":")
-        _points(
-            axes, [one.get(metric) for one in layers.values()], 0.06 * any(held), label="test", marker="o"
-        )
+        tested = [scores.get(metric) for scores in layers.values()]
+        _points(axes, tested, 0.06 if any(held) else 0.0, label="test", marker="o")
         chance = result.baselines.get("chance", {}).get(metric)
         if chance and chance.value is not None:
             axes.axhline(chance.value, color="black", linewidth=0.7, linestyle="--", label="chance")
         if len(layers) > 1 and result.layer in layers:
-            chosen = "chosen" + " most often" * (len(set(result.items.get("layer", ()))) > 1)
+            choices = set(result.items.get("layer", ()))
+            chosen = "chosen most often" if len(choices) > 1 else "chosen"
             place = list(layers).index(result.layer)
             axes.axvspan(place - 0.25, place + 0.25, color="gold", alpha=0.2, linewidth=0, label=chosen)
         axes.set_xticks(range(len(layers)), layers, rotation=30, ha="right", rotation_mode="anchor")

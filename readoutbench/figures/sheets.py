@@ -15,6 +15,7 @@ from readoutbench.figures import save_picture
 from readoutbench.files.images import pad_square
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SIDE = 224  # pixels: that at which most models ask for frames
@@ -62,24 +63,40 @@ def trial_panels(dataset: Dataset, trial: Mapping[str, Any]) -> list[Panel]:
 
 def look_panels(dataset: Dataset, trial: Mapping[str, Any], look: Mapping[str, Any]) -> list[Panel]:
     """One of a result's `looks`: the item's ends and its heaviest moments, with a mark for each token."""
-    cells = np.array(look["cells"], float)
+    cells = np.array(look["cells"], float)  # (tokens, 4): seconds, row, column and attention
+    times = cells[:, 0]
+    attention = cells[:, 3]
     first = look["first"]
-    span = look["last"] - look["first"]
+    span = look["last"] - first
     end = trial["frames"][-1]
-    # A dynamics model's imagined moments come after the item, and have no frame.
-    imagined = cells[:, 0] > look["seconds"] + 1e-3
-    seen = (first + (cells[:, 0] / (look["seconds"] or 1) * span).round()).clip(max=end).astype(int)
-    moments = np.where(imagined, end + 1, seen)
-    heaviest = sorted(set(moments.tolist()), key=lambda moment: -cells[moments == moment, 3].sum())
     last = min(first + span, end)
-    shown = sorted(list(dict.fromkeys([*heaviest, first, last]))[:MOST_PANELS])
+
+    # A dynamics model's imagined moments come after the item, and have no frame.
+    imagined = times > look["seconds"] + 1e-3
+    frames_in = (times / (look["seconds"] or 1) * span).round()
+    seen = (first + frames_in).clip(max=end).astype(int)
+    moments = np.where(imagined, end + 1, seen)
+
+    heaviest = sorted(set(moments.tolist()), key=lambda moment: -attention[moments == moment].sum())
+    wanted = list(dict.fromkeys([*heaviest, first, last]))
+    shown = sorted(wanted[:MOST_PANELS])
     frames = [min(moment, last) for moment in shown]
     plain = _panels(dataset, look["id"], frames, trial["fps"] if end else None)
-    marks = cells[:, 1:] / [1, 1, cells[:, 3].max() or 1]
+    marks = cells[:, 1:] / [1, 1, attention.max() or 1]
     return [
         Panel(panel.picture, "imagined, later" if moment > end else panel.title, marks[moments == moment])
         for moment, panel in zip(shown, plain, strict=True)
     ]
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.imshow(panel.picture, extent=(0, 1, 1, 0))
+    axes.set_title(panel.title, fontsize=8, pad=2)
+    if panel.marks is not None:
+        y, x, area = panel.marks.T
+        for colour, width in (("black", 1.5), ("cyan", 0.7)):
+            axes.scatter(x, y, HEAVIEST_MARK * area, "none", edgecolors=colour, linewidths=width)
+        axes.set(xlim=(0, 1), ylim=(1, 0))
 
 
 def save_strips(path: Path, title: str, strips: Sequence[Strip]) -> Path:
@@ -92,13 +109,7 @@ def save_strips(path: Path, title: str, strips: Sequence[Strip]) -> Path:
         rows = figure.subplots(len(strips), columns + 1, squeeze=False, width_ratios=widths)
         for row, strip in zip(rows, strips, strict=True):
             for axes, panel in zip(row, strip.panels, strict=False):
-                axes.imshow(panel.picture, extent=(0, 1, 1, 0))
-                axes.set_title(panel.title, fontsize=8, pad=2)
-                if panel.marks is not None:
-                    y, x, area = panel.marks.T
-                    for colour, width in (("black", 1.5), ("cyan", 0.7)):
-                        axes.scatter(x, y, HEAVIEST_MARK * area, "none", edgecolors=colour, linewidths=width)
-                    axes.set(xlim=(0, 1), ylim=(1, 0))
+                _draw_panel(axes, panel)
             lines = [part for line in strip.lines for part in wrap(line, LETTERS_A_LINE, max_lines=3)]
             words = row[len(strip.panels)].text(0, 0.5, "\n".join(lines[:MOST_LINES]), va="center", size=8)
             words.set_in_layout(False)

@@ -17,16 +17,19 @@ def descend(
     `clip` is the largest norm of the gradient, over all the optimisers' parameters together.
     """
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    for group in groups:
+        group.setdefault("initial_lr", group["lr"])
     for step in steps:
         for group in groups:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * share(step)
+            group["lr"] = group["initial_lr"] * share(step)
         for optimiser in optimisers:
             optimiser.zero_grad()
         with torch.enable_grad():
             value = loss(step)
             value.backward()
         if clip:
-            torch.nn.utils.clip_grad_norm_([one for group in groups for one in group["params"]], clip)
+            torch.nn.utils.clip_grad_norm_(parameters, clip)
         for optimiser in optimisers:
             optimiser.step()
         yield step, value.detach()

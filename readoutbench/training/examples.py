@@ -33,7 +33,8 @@ def gather(
     A video's frames are `step` seconds apart. An image has the one frame.
     """
     rows = data.table[data.table["split"] == split].to_dict("records")
-    rows = [rows[n] for n in np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+    places = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)
+    rows = [rows[place] for place in places]
 
     def one(row: dict) -> Example:
         frames = [0]
@@ -61,12 +62,9 @@ def draw_windows(
     """(count, length, ...): runs of consecutive moments from random clips. A short clip holds its last."""
     chosen = [clips[n] for n in rng.integers(len(clips), size=count)]
     starts = rng.integers([max(len(clip) - length, 0) + 1 for clip in chosen])
-    return np.stack(
-        [
-            clip.take(start + np.arange(length), 0, mode="clip")
-            for clip, start in zip(chosen, starts, strict=True)
-        ]
-    )
+    moments = starts[:, None] + np.arange(length)
+    windows = [clip.take(own, axis=0, mode="clip") for clip, own in zip(chosen, moments, strict=True)]
+    return np.stack(windows)
 
 
 def imagined_times(times: Sequence[float], rollout: float, step: float) -> list[float]:
@@ -80,8 +78,10 @@ def map_moments(batch: Batch) -> list[int]:
     times = batch.times
     count = len(times)
     if batch.even and batch.grid > COARSE_GRID:
-        count = min(count, MOST_MAPS, 1 + math.ceil((times[-1] - times[0]) / MAP_SECONDS - 1e-3))
-    return np.linspace(len(times) - 1, 0, count)[::-1].round().astype(int).tolist()
+        gaps = math.ceil((times[-1] - times[0]) / MAP_SECONDS - 1e-3)
+        count = min(count, MOST_MAPS, 1 + gaps)
+    from_the_last = np.linspace(len(times) - 1, 0, count).round().astype(int)
+    return from_the_last[::-1].tolist()
 
 
 def moment_tokens(states: Any, times: Sequence[float]) -> Tokens:

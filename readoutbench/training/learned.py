@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 # The only columns of a dataset that training can see.
 UNLABELLED_COLUMNS = ("id", "split", "n_frames", "fps")
+# How often a model gives its tokens, by what it needs.
+REPEATED = {"images": "", "clips": " for each moment", "scenes": " for each object and moment"}
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,11 @@ class Learned(ABC):
     @property
     def header(self) -> Header | None:
         header = read_header(self.file) if self.file else None
-        if header and header.model != self.name:
+        if header is None:
+            return None
+        if header.model != self.name:
             raise UserError(f"Weights {self.weights} are for {header.model}; give weights of {self.name}.")
-        if header and not (isinstance(header.design, dict) and set(header.design) == set(self.plan(None))):
+        if not isinstance(header.design, dict) or set(header.design) != set(self.plan(None)):
             raise UserError(f"Weights {self.weights} are for another design of {self.name}; train it again.")
         return header
 
@@ -120,9 +124,12 @@ class Learned(ABC):
     def design(self) -> dict[str, Any]:
         if self._design is None:
             header = self.header
-            self._design = (
-                header.design if header else self.published_design() if self.file else self.plan(None)
-            )
+            if header:
+                self._design = header.design
+            elif self.file:
+                self._design = self.published_design()
+            else:
+                self._design = self.plan(None)
         return self._design
 
     @property
@@ -132,13 +139,11 @@ class Learned(ABC):
     @property
     def layouts(self) -> dict[str, str]:
         """A model of scenes has a token for each object, and a map is named for being a `stage` or `grid`."""
-        each = {"images": "", "clips": " for each moment", "scenes": " for each object and moment"}[
-            self.needs
-        ]
-        names = getattr(self, "all_layers", self.layers)
-        return {
-            name: ("cells" if name.startswith(("stage", "grid")) else "one vector") + each for name in names
-        }
+        layouts = {}
+        for name in getattr(self, "all_layers", self.layers):
+            form = "cells" if name.startswith(("stage", "grid")) else "one vector"
+            layouts[name] = form + REPEATED[self.needs]
+        return layouts
 
     def prepare(self, stimulus: Any) -> Any:
         return resize_square(stimulus, self.size) if self.size else stimulus
@@ -170,19 +175,20 @@ class Learned(ABC):
         if self.file is None:
             return {"weights": f"untrained: random, from seed {self.seed}" if self.untrained else "none yet"}
         record = {"weights_sha256": cache.file_digest(self.file), "design": self.design}
-        given = self.weights if HUB_REFERENCE.fullmatch(self.weights or "") else Path(self.weights or "").name
+        given = self.weights or ""
+        if not HUB_REFERENCE.fullmatch(given):
+            given = Path(given).name
         header = self.header
         if header is None:
             return {"weights": f"{given}, a checkpoint from elsewhere", **record}
         how = {key: header.training.get(key) for key in ("data", "size", "preset", "seed")}
         origin = "trained by readoutbench on {data} ({size} size, {preset} preset, seed {seed})".format(**how)
-        return {
-            "weights": f"{given + ', ' if given else ''}{origin}; not the paper's weights",
-            **record,
-            "training": header.training,
-            "held_out": header.held_out,
-            **({"remark": self.small_limit} if self.small_limit and how["preset"] == "small" else {}),
-        }
+        if given:
+            origin = f"{given}, {origin}"
+        record |= {"training": header.training, "held_out": header.held_out}
+        if self.small_limit and how["preset"] == "small":
+            record["remark"] = self.small_limit
+        return {"weights": f"{origin}; not the paper's weights", **record}
 
     def encode(self, batch: Batch) -> Mapping[str, Tokens | np.ndarray]:
         from readoutbench.models.devices import arithmetic
@@ -236,7 +242,8 @@ class Learned(ABC):
                 f"{self.name} cannot be trained on {data.name}, which lacks training or validation stimuli; "
                 f"add them, or give --weights from `readoutbench train {self.name}`."
             )
-        content = [[*map(str, row), data.source(row[0]).digest] for row in data.table.to_numpy().tolist()]
+        rows = data.table.to_numpy().tolist()  # each starts with its id
+        content = [[*map(str, row), data.source(row[0]).digest] for row in rows]
         key = cache.digest(content, self._code, self.design, self.preset, settings.size, self.seed)
         stem = cache.cache_root() / "weights" / f"{self.name}-{key}"
 
@@ -247,8 +254,12 @@ class Learned(ABC):
             network = self._seeded_network(self.design).to(training.device).eval()
             learning.learn(network, data, training)
             how = {
-                **{"data": data.name, "data_version": data.version, "size": training.size},
-                **{"preset": self.preset, "seed": self.seed, "device": training.device},
+                "data": data.name,
+                "data_version": data.version,
+                "size": training.size,
+                "preset": self.preset,
+                "seed": self.seed,
+                "device": training.device,
                 "steps": {stage: curve[-1][0] for stage, curve in training.losses.items()},
             }
             self._assessment = learning.assess(network, data, training)
@@ -263,7 +274,8 @@ class Learned(ABC):
         from readoutbench.figures import save_picture
         from readoutbench.training.pictures import loss_curves
 
-        if self.file is None or (header := self.header) is None:
+        header = self.header
+        if self.file is None or header is None:
             raise UserError(f"There is no training of {self.name} to report; drop --weights and --untrained.")
         stem = f"{self.name}-{cache.file_digest(self.file)[:8]}"
         pictures = {"loss": loss_curves(header.losses)}
@@ -271,9 +283,8 @@ class Learned(ABC):
             pictures |= self._assessment.pictures
         elif not self.weights:
             training = self._training(self.file, settings)
-            pictures |= (
-                self._module("learning").assess(self.network().to(training.device), data, training).pictures
-            )
+            network = self.network().to(training.device)
+            pictures |= self._module("learning").assess(network, data, training).pictures
         with cache.atomic(folder / f"{stem}.safetensors") as draft:
             shutil.copyfile(self.file, draft)
         with cache.atomic(folder / f"{stem}.json") as draft:

@@ -31,8 +31,17 @@ class Stage:
     clip: float | None = 1.0  # the largest norm of a gradient
 
     def share(self, step: int) -> float:
+        """The share of `rate` at which a step is taken."""
+        if not self.anneal:
+            return 1.0
         warmth = min(1.0, (step + 1) / (0.03 * self.steps))
-        return float(warmth * (1 + np.cos(np.pi * step / self.steps)) / 2) if self.anneal else 1.0
+        return float(warmth * (1 + np.cos(np.pi * step / self.steps)) / 2)
+
+
+def _curve(losses: list[float]) -> list[list[float]]:
+    """At most CURVE_POINTS points: a step, and the mean loss since the point before."""
+    spans = np.array_split(np.arange(len(losses)), min(len(losses), CURVE_POINTS))
+    return [[int(span[-1]) + 1, float(np.take(losses, span).mean())] for span in spans]
 
 
 @dataclass
@@ -48,7 +57,9 @@ class Training:
 
     def amount(self, tiny: int, small: int, published: int) -> int:
         """The count, of steps or examples, for this size and preset."""
-        return tiny if self.size == "tiny" else small if self.preset == "small" else published
+        if self.size == "tiny":
+            return tiny
+        return small if self.preset == "small" else published
 
     def fit(
         self, network: torch.nn.Module, loss: Callable[[np.random.Generator], torch.Tensor], stage: Stage
@@ -86,8 +97,7 @@ class Training:
                         torch.save({**state, "losses": losses}, draft)
                     saved_at = time.monotonic()
         network.eval()
-        spans = np.array_split(np.arange(stage.steps), min(stage.steps, CURVE_POINTS))
-        self.losses[stage.name] = [[int(span[-1]) + 1, float(np.take(losses, span).mean())] for span in spans]
+        self.losses[stage.name] = _curve(losses)
 
     def discard_checkpoints(self) -> None:
         for checkpoint in map(self._checkpoint, self.losses):

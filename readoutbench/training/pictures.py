@@ -29,7 +29,8 @@ def image_rows(title: str, rows: Mapping[str, np.ndarray]) -> Callable[[Figure],
     """Named rows of (N, channels, H, W) images, grey or colour, from 0 to 1."""
 
     def draw(figure: Figure) -> None:
-        figure.set_size_inches(2.2 + 1.2 * len(next(iter(rows.values()))), 0.4 + 1.25 * len(rows))
+        columns = max(len(images) for images in rows.values())
+        figure.set_size_inches(2.2 + 1.2 * columns, 0.4 + 1.25 * len(rows))
         figure.suptitle(title)
         for number, (name, images) in enumerate(rows.items(), 1):
             axes = figure.add_subplot(len(rows), 1, number, xticks=[], yticks=[])

@@ -19,13 +19,15 @@ FRAME_STEP = 0.15  # seconds between the frames taken from a video
 
 def _pixels(network: Network, data: Dataset, split: str, most: int) -> torch.Tensor:
     clips = gather(data, split, FRAME_STEP, most, read_clip)
-    return torch.cat([network.flatten(np.concatenate(clips[n : n + 256])) for n in range(0, len(clips), 256)])
+    blocks = (np.concatenate(clips[first : first + 256]) for first in range(0, len(clips), 256))
+    return torch.cat([network.flatten(block) for block in blocks])
 
 
 def learn(network: Network, data: Dataset, training: Training) -> None:
     pixels = _pixels(network, data, "train", 25_000)
     with torch.no_grad():
-        network.mean.copy_(sum(network.scale(part).sum(0) for part in pixels.split(1024)) / len(pixels))
+        total = sum(network.scale(part).sum(0) for part in pixels.split(1024))
+        network.mean.copy_(total / len(pixels))
         # Training starts from the mean image, and with every rectified unit switched on.
         for name, stage in network.stages.items():
             if name == "reconstruction":
@@ -34,7 +36,8 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
                 stage[0].bias.fill_(0.2)
 
     def loss(rng: np.random.Generator) -> torch.Tensor:
-        images = network.scale(pixels[torch.from_numpy(rng.integers(len(pixels), size=BATCH))])
+        chosen = torch.from_numpy(rng.integers(len(pixels), size=BATCH))
+        images = network.scale(pixels[chosen])
         return mse_loss(network(images)["reconstruction"], images)
 
     steps = training.amount(tiny=80, small=10_000 if network.grey else 1_500, published=30_000)

@@ -58,7 +58,8 @@ class Network(nn.Module):
         outputs = {"input": pixels}
         state = pixels - self.mean
         for name, stage in self.stages.items():
-            outputs[name] = state = stage(state)
+            state = stage(state)
+            outputs[name] = state
         return outputs
 
     def encode(self, batch: Batch) -> dict[str, np.ndarray]:

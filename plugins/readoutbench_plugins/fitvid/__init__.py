@@ -12,12 +12,28 @@ if TYPE_CHECKING:
 
 DESIGNS: dict[str, dict[str, Any]] = {
     "small": {
-        **{"frame_step": 0.05, "context": 3, "patch": 2, "widths": [16, 32, 64], "blocks": 1},
-        **{"expansion": 1, "kernel": 3, "memory": 128, "incremental": True, "port": False},
+        "frame_step": 0.05,
+        "context": 3,
+        "patch": 2,
+        "widths": [16, 32, 64],
+        "blocks": 1,
+        "expansion": 1,
+        "kernel": 3,
+        "memory": 128,
+        "incremental": True,
+        "port": False,
     },
     "published": {
-        **{"frame_step": 0.06, "context": 7, "patch": 1, "widths": [64, 128, 256, 512], "blocks": 2},
-        **{"expansion": 4, "kernel": 5, "memory": 256, "incremental": False, "port": False},
+        "frame_step": 0.06,
+        "context": 7,
+        "patch": 1,
+        "widths": [64, 128, 256, 512],
+        "blocks": 2,
+        "expansion": 4,
+        "kernel": 5,
+        "memory": 256,
+        "incremental": False,
+        "port": False,
     },
 }
 
@@ -35,7 +51,8 @@ class FitVid(Learned):
 
     @property
     def all_layers(self) -> tuple[str, ...]:
-        return (*(f"stage{n + 1}" for n in range(len(self.design["widths"]))), "encoder", "predictor")
+        stages = [f"stage{number + 1}" for number in range(len(self.design["widths"]))]
+        return (*stages, "encoder", "predictor")
 
     @property
     def layers(self) -> tuple[str, ...]:

@@ -26,7 +26,8 @@ class SqueezeExcite(nn.Module):
         self.expand = nn.Conv2d(self.squeeze.out_channels, width, 1)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps * self.expand(self.squeeze(maps.mean((2, 3), keepdim=True)).relu()).sigmoid()
+        squeezed = self.squeeze(maps.mean((2, 3), keepdim=True)).relu()
+        return maps * self.expand(squeezed).sigmoid()
 
 
 class Block(nn.Module):
@@ -53,7 +54,8 @@ class EncoderBlock(Block):
 
     def forward(self, maps: Tensor) -> Tensor:
         inner = self.conv1(silu(self.normalize_input(maps)))
-        return silu(self.se(self.conv2(silu(self.normalize_hidden(inner)))) + self.bypass(maps))
+        inner = self.conv2(silu(self.normalize_hidden(inner)))
+        return silu(self.se(inner) + self.bypass(maps))
 
 
 class DecoderBlock(Block):
@@ -87,13 +89,13 @@ class Encoder(nn.Module):
     def __init__(self, widths: Sequence[int], blocks: int, patch: int) -> None:
         super().__init__()
         self.patch = patch
-        self.blocks = nn.ModuleList(
-            nn.ModuleList(
-                [EncoderBlock(before, width, 2 if stage else 1)]
-                + [EncoderBlock(width, width, 1) for _ in range(blocks - 1)]
-            )
-            for stage, (before, width) in enumerate(zip([3 * patch**2, *widths], widths, strict=False))
-        )
+        self.blocks = nn.ModuleList()
+        before = 3 * patch**2
+        for stage, width in enumerate(widths):
+            first = EncoderBlock(before, width, stride=2 if stage else 1)
+            rest = [EncoderBlock(width, width, stride=1) for _ in range(blocks - 1)]
+            self.blocks.append(nn.ModuleList([first, *rest]))
+            before = width
         self.linear = nn.Linear(widths[-1], CODE)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -113,18 +115,20 @@ class Decoder(nn.Module):
         self.patch = patch
         self.side = SIDE // patch // 2 ** (len(widths) - 1)
         self.linear = nn.Linear(CODE, widths[-1] * self.side**2)
-        self.blocks = nn.ModuleList(
-            nn.ModuleList(
-                DecoderBlock(width if n else before, width, expansion, kernel, port) for n in range(blocks)
-            )
-            for before, width in zip([widths[-1], *widths[::-1]], widths[::-1], strict=False)
-        )
+        self.blocks = nn.ModuleList()
+        before = widths[-1]
+        for width in reversed(widths):
+            first = DecoderBlock(before, width, expansion, kernel, port)
+            rest = [DecoderBlock(width, width, expansion, kernel, port) for _ in range(blocks - 1)]
+            self.blocks.append(nn.ModuleList([first, *rest]))
+            before = width
         self.output_conv = _convolution(widths[0], 3 * patch**2, 3)
 
     def forward(self, codes: Tensor, skips: Sequence[Tensor]) -> Tensor:
         """(N, 3, 64, 64), unbounded. `skips` are the encoder's maps for a frame that was seen."""
         maps = self.linear(codes).unflatten(1, (-1, self.side, self.side))
         maps = maps.contiguous(memory_format=torch.channels_last)
-        for block, skip in zip((b for stage in self.blocks for b in stage), reversed(skips), strict=True):
+        blocks = [block for stage in self.blocks for block in stage]
+        for block, skip in zip(blocks, reversed(skips), strict=True):
             maps = block(maps) + skip
         return pixel_shuffle(self.output_conv(maps), self.patch)

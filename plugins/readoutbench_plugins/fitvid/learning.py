@@ -29,7 +29,8 @@ def _normal(mean: Tensor, log_variance: Tensor) -> Normal:
 def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tensor:
     """Each frame of (B, T, 3, 64, 64) clips is predicted from the true ones before it."""
     count, length = clips.shape[:2]
-    codes, maps = network.encoder(clips.transpose(0, 1).flatten(0, 1))
+    frames = clips.transpose(0, 1).flatten(0, 1)  # moment by moment
+    codes, maps = network.encoder(frames)
     codes = codes.unflatten(0, (length, count))
     memory: Memory = {}
     states = []
@@ -40,12 +41,14 @@ def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tens
         noise = posterior.loc + posterior.scale * code.new_tensor(rng.normal(size=posterior.loc.shape))
         states.append(network.predict(code, noise, memory))
         divergence += kl_divergence(posterior, prior).sum(1).mean() / (length - 1)
-    before, after = (part.transpose(0, 1).flatten(0, 1) for part in (clips[:, :-1], clips[:, 1:]))
+    before = frames[:-count]
+    after = frames[count:]
     if network.incremental:
         skips = [one[:-count] for one in maps]
     else:
         skips = [one.split(count)[network.context - 1].repeat(length - 1, 1, 1, 1) for one in maps]
-    return mse_loss(network.draw(torch.cat(states), skips, before), after) + DIVERGENCE_WEIGHT * divergence
+    predicted = network.draw(torch.cat(states), skips, before)
+    return mse_loss(predicted, after) + DIVERGENCE_WEIGHT * divergence
 
 
 def learn(network: Network, data: Dataset, training: Training) -> None:
@@ -57,10 +60,13 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
 
     def loss(rng: np.random.Generator) -> Tensor:
         windows = network.scale(draw_windows(clips, length, count, rng))
-        return objective(network, windows.flip(-1) if rng.random() < 0.5 else windows, rng)
+        if rng.random() < 0.5:
+            windows = windows.flip(-1)
+        return objective(network, windows, rng)
 
     rate = 4e-3 if training.preset == "small" else 1e-3
-    training.fit(network, loss, Stage("video predictor", training.amount(20, 1200, 100_000), rate, clip=0.02))
+    steps = training.amount(tiny=20, small=1200, published=100_000)
+    training.fit(network, loss, Stage("video predictor", steps, rate, clip=0.02))
 
 
 @torch.no_grad()
@@ -69,20 +75,22 @@ def assess(network: Network, data: Dataset, training: Training) -> Assessment:
     clips = gather(data, "validation", network.frame_step, training.amount(4, 140, 140), read_clip)
     windows = draw_windows(clips, seen + SHOWN_STEPS, training.amount(8, 256, 256), np.random.default_rng(0))
     truth = network.scale(windows)
-    imagined = torch.cat(
-        [torch.stack(network(part[:, :seen], SHOWN_STEPS)[2], 1) for part in truth.split(16)]
-    )
-    errors, still = (
-        (guess - truth[:, seen:]).square().mean((2, 3, 4)) for guess in (imagined, truth[:, seen - 1, None])
-    )
+    parts = []
+    for part in truth.split(16):
+        _, _, frames = network(part[:, :seen], SHOWN_STEPS)
+        parts.append(torch.stack(frames, 1))
+    imagined = torch.cat(parts)
+    future = truth[:, seen:]
+    errors = (imagined - future).square().mean((2, 3, 4))
+    still = (truth[:, seen - 1, None] - future).square().mean((2, 3, 4))
     scores = {
         name: score(errors[:, step].mean(), still[:, step].mean(), "repeating the last frame")
         for name, step in (("next_frame_mse", 0), ("fifth_frame_mse", SHOWN_STEPS - 1))
     }
     rows = {}
-    for number, n in enumerate(
-        still[:, 0].argsort(descending=True)[[0, len(still) // 16, len(still) // 4]], 1
-    ):
+    liveliest_first = still[:, 0].argsort(descending=True)
+    shown = liveliest_first[[0, len(still) // 16, len(still) // 4]]
+    for number, n in enumerate(shown, 1):
         rows[f"video {number}"] = truth[n, seen - 2 :].cpu().numpy()
         rows[f"predicted {number}"] = torch.cat([truth[n, seen - 2 : seen], imagined[n]]).cpu().numpy()
     title = f"Held-out videos: the last 2 frames seen, then {SHOWN_STEPS} imagined"

@@ -32,9 +32,10 @@ class GaussianLstm(nn.Module):
         """One step's mean and log variance. It updates `memory`."""
         state = self.embed(inputs)
         # The PyTorch port never reads its cells' output, so its checkpoints hold no recurrence.
-        for cell in () if self.port else self.layers:
-            memory[cell] = cell(state, memory.get(cell))
-            state = memory[cell][0]
+        if not self.port:
+            for cell in self.layers:
+                memory[cell] = cell(state, memory.get(cell))
+                state = memory[cell][0]
         return self.mean(state), self.logvar(state)
 
 
@@ -100,7 +101,8 @@ class Network(nn.Module):
                 code, maps = self.encoder(frame)
                 skips = maps if self.incremental else skips
             codes.append(code)
-            states.append(self.predict(code, self.prior(code, memory)[0], memory))
+            prior_mean, _ = self.prior(code, memory)
+            states.append(self.predict(code, prior_mean, memory))
         return torch.stack(codes, 1), torch.stack(states, 1), frames
 
     def encode(self, batch: Batch) -> dict[str, Tokens]:
@@ -110,9 +112,12 @@ class Network(nn.Module):
         codes, states, imagined = self(clips, len(future))
         outputs = {"encoder": moment_tokens(codes, times), "predictor": moment_tokens(states, times)}
         if set(batch.layers) - set(outputs):
-            kept = map_moments(batch) + [len(times) - 1] * bool(future)
+            kept = map_moments(batch)
+            if future:
+                kept.append(len(times) - 1)
             frames = [*clips.unbind(1), *imagined]
-            maps = self.encoder(torch.stack([frames[n] for n in kept], 1).flatten(0, 1))[1]
+            kept_frames = torch.stack([frames[n] for n in kept], 1)
+            _, maps = self.encoder(kept_frames.flatten(0, 1))
             blocks = len(self.encoder.blocks[0])
             for stage, one in enumerate(maps[blocks - 1 :: blocks], 1):
                 one = one.unflatten(0, (len(clips), -1))

@@ -12,13 +12,17 @@ if TYPE_CHECKING:
 
 DESIGNS: dict[str, dict[str, Any]] = {
     "small": {
-        **{"frame_step": 0.15, "width": 16, "cells": [4, 4]},
+        "frame_step": 0.15,
+        "width": 16,
+        "cells": [4, 4],
         "field": {"width": 64, "blocks": 2, "conditioned": 1, "coarse": 24, "fine": 0},
         "lstm": {"width": 256, "context": 4, "incremental": True},
     },
     # The published latent averages each two rows of the 512 x 32 x 32 map: 16 bands, or 8,192 numbers.
     "published": {
-        **{"frame_step": 0.06, "width": 64, "cells": [16, 1]},
+        "frame_step": 0.06,
+        "width": 64,
+        "cells": [16, 1],
         "field": {"width": 512, "blocks": 5, "conditioned": 3, "coarse": 64, "fine": 32},
         "lstm": {"width": 1024, "context": 7, "incremental": True},
     },

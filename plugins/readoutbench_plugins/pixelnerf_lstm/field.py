@@ -15,7 +15,9 @@ from readoutbench.render.geometry import camera_axes
 from readoutbench.scene import Camera
 from readoutbench.training.examples import SIDE
 
-NEAR, FAR = 0.5, 1.9  # the widest range of depths that is sampled
+# The widest range of depths that is sampled.
+NEAR = 0.5
+FAR = 1.9
 FREQUENCIES = 6
 
 
@@ -43,14 +45,18 @@ def features_at(maps: Tensor, points: Tensor, spreads: Tensor) -> Tensor:
     side = maps.shape[-1]
     where = (((where + 1) * side - 1) / 2).clamp(0, side - 1)
     corner = where.floor().clamp(max=side - 2)
-    (column, row) = corner.long().unbind(-1)
-    (across, down) = (where - corner)[..., None].unbind(-2)
-    first = (torch.arange(len(maps), device=maps.device).view(-1, 1, 1) * side + row) * side + column
+    column, row = corner.long().unbind(-1)
+    across, down = (where - corner)[..., None].unbind(-2)
+    image = torch.arange(len(maps), device=maps.device).view(-1, 1, 1)
+    first = (image * side + row) * side + column
     cells = maps.movedim(1, -1).flatten(0, 2)
-    a, b, c, d = (
-        cells.index_select(0, first.flatten() + n).view(*first.shape, -1) for n in (0, 1, side, side + 1)
-    )
-    return a.lerp(b, across).lerp(c.lerp(d, across), down)
+
+    def cell(offset: int) -> Tensor:
+        return cells.index_select(0, first.flatten() + offset).view(*first.shape, -1)
+
+    upper = cell(0).lerp(cell(1), across)
+    lower = cell(side).lerp(cell(side + 1), across)
+    return upper.lerp(lower, down)
 
 
 def shares(density: Tensor, depths: Tensor) -> Tensor:
@@ -123,4 +129,6 @@ class Field(nn.Module):
             return [colours]
         bins = torch.searchsorted(parts.detach().cumsum(2), strata(self.fine)).clamp(max=self.coarse - 1)
         extra = near + (far - near) * (bins + strata(self.fine)) / self.coarse
-        return [colours, self.mlps[1](maps, spreads, beams, torch.cat([depths, extra], 2).sort(2).values)[0]]
+        all_depths = torch.cat([depths, extra], 2).sort(2).values
+        finer, _ = self.mlps[1](maps, spreads, beams, all_depths)
+        return [colours, finer]

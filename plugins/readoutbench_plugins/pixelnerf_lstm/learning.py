@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 SCENES_A_STEP = 4
 RAYS_A_SCENE = 128
 CHECKED_STEPS = 5
+SHOWN_SCENES = 9
 
 
 def _views(network: Network, data: Dataset, split: str, most: int) -> list[Views]:
@@ -106,27 +108,27 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
 @torch.no_grad()
 def assess(network: Network, data: Dataset, training: Training) -> Assessment:
     scenes = _views(network, data, "validation", training.amount(2, 28, 140))
-    mean = np.mean(
-        [views.images for views in _views(network, data, "train", training.amount(2, 100, 500))], (0, 1)
-    )
+    trained_on = _views(network, data, "train", training.amount(2, 100, 500))
+    mean = np.mean([views.images for views in trained_on], (0, 1))
     every = np.arange(SIDE * SIDE)
-    drawn = torch.cat(
-        [_colours(network, [(views, 0, 1 + n % 2, every)])[-1] for n, views in enumerate(scenes)]
-    )
+    jobs = [(views, 0, 1 + n % 2, every) for n, views in enumerate(scenes)]
+    drawn = torch.cat([_colours(network, [job])[-1] for job in jobs])
     images = {
         "given": np.stack([views.images[0] for views in scenes]) / 255,
         "new view": np.stack([views.images[1 + n % 2] for n, views in enumerate(scenes)]) / 255,
         "predicted": drawn.view(-1, SIDE, SIDE, 3).cpu().numpy(),
     }
-    ours, average, copied = (
-        np.square(guess - images["new view"]).mean()
-        for guess in (images["predicted"], mean / 255, images["given"])
-    )
+
+    def error(guess: np.ndarray) -> float:
+        return np.square(guess - images["new view"]).mean()
+
+    ours = error(images["predicted"])
     scores = {
-        "new_view_mse": score(ours, average, "the mean image"),
-        "new_view_mse_against_copy": score(ours, copied, "repeating the given view"),
+        "new_view_mse": score(ours, error(mean / 255), "the mean image"),
+        "new_view_mse_against_copy": score(ours, error(images["given"]), "repeating the given view"),
     }
-    rows = {name: np.moveaxis(row[:: -(-len(row) // 9)], 3, 1) for name, row in images.items()}
+    stride = math.ceil(len(scenes) / SHOWN_SCENES)
+    rows = {name: np.moveaxis(row[::stride], 3, 1) for name, row in images.items()}
     pictures: dict[str, Callable[[Figure], None]] = {"views": image_rows("Held-out scenes", rows)}
     if dynamics := network.dynamics:
         clips = gather(data, "validation", network.frame_step, 140, read_clip)

@@ -112,12 +112,11 @@ class Network(nn.Module):
         seen = []
         cells = []
         kept = map_moments(batch)
+        kept_times = [batch.times[n] for n in kept]
         for clip in batch.inputs:
             maps = self.encoder(clip)
             seen.append(self.latents(maps))
-            cells.append(
-                grid_tokens(maps[None, kept], batch.grid, [batch.times[n] for n in kept], batch.even)
-            )
+            cells.append(grid_tokens(maps[None, kept], batch.grid, kept_times, batch.even))
         latents = torch.stack(seen)
         parts = [Tokens(np.concatenate([one.values for one in cells]), cells[0].coordinates)]
         if future:
@@ -127,9 +126,8 @@ class Network(nn.Module):
                     "give weights that were trained on videos, or leave out --weights."
                 )
             latents = self.dynamics.roll_out(latents, len(future))
-            parts.append(
-                grid_tokens(latents[:, -len(future) :].unflatten(2, (-1, *self.cells)), batch.grid, future)
-            )
+            imagined = latents[:, -len(future) :].unflatten(2, (-1, *self.cells))
+            parts.append(grid_tokens(imagined, batch.grid, future))
         outputs = {
             "latent": moment_tokens(latents, [*batch.times, *future]),
             "grid": Tokens(

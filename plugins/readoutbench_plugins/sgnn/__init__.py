@@ -11,10 +11,24 @@ if TYPE_CHECKING:
     from readoutbench.datasets import Dataset
 
 DESIGNS: dict[str, dict[str, Any]] = {
-    "small": {"frame_step": 0.05, "spacing": 0.18, "radius": 0.27, "bonds": 3}
-    | {"width": 48, "layers": 1, "steps": 1},
-    "published": {"frame_step": 0.04, "spacing": 0.05, "radius": 0.08, "bonds": 12}
-    | {"width": 512, "layers": 3, "steps": 4},
+    "small": {
+        "frame_step": 0.05,
+        "spacing": 0.18,
+        "radius": 0.27,
+        "bonds": 3,
+        "width": 48,
+        "layers": 1,
+        "steps": 1,
+    },
+    "published": {
+        "frame_step": 0.04,
+        "spacing": 0.05,
+        "radius": 0.08,
+        "bonds": 12,
+        "width": 512,
+        "layers": 3,
+        "steps": 4,
+    },
 }
 
 

@@ -55,13 +55,13 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
         chosen = rng.choice(len(moments), count, p=chances)
         graph, positions = join([_run(*moments[int(n)], 3) for n in chosen], network.device)
         before, after = positions.diff(dim=0) / network.frame_step
-        errors = (network(graph, positions[1], before)[0] - after).square().sum(1)
+        predicted, _ = network(graph, positions[1], before)
+        errors = (predicted - after).square().sum(1)
         return graph.per_object((errors + SMALL_ERROR**2).sqrt()).mean()
 
     rate = 2e-3 if training.preset == "small" else 1e-4
-    training.fit(
-        network, loss, Stage("particle simulator", training.amount(30, 1600, 500_000), rate, clip=0.2)
-    )
+    steps = training.amount(tiny=30, small=1600, published=500_000)
+    training.fit(network, loss, Stage("particle simulator", steps, rate, clip=0.2))
 
 
 def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -> Callable[[Figure], None]:
@@ -72,7 +72,9 @@ def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -
         figure.suptitle(f"Held-out trials from the side, in metres: {CHECKED_STEPS} steps on from the grey")
         moved = np.bincount(scene, np.linalg.norm(paths["true"] - start, axis=1))
         panels = figure.subplots(3, len(paths), sharex="row", sharey="row")
-        for row, number in zip(panels, moved.argsort()[::-1][:: max(1, len(moved) // 12)], strict=False):
+        liveliest_first = moved.argsort()[::-1]
+        shown = liveliest_first[:: max(1, len(moved) // 12)]
+        for row, number in zip(panels, shown, strict=False):
             for axes, (name, end) in zip(row, paths.items(), strict=True):
                 axes.scatter(*start[scene == number].T[::2], s=4, color="lightgrey")
                 axes.scatter(*end[scene == number].T[::2], s=4)
@@ -85,11 +87,11 @@ def _paths(paths: dict[str, np.ndarray], start: np.ndarray, scene: np.ndarray) -
 @torch.no_grad()
 def assess(network: Network, data: Dataset, training: Training) -> Assessment:
     """Errors are root mean squares over objects of their particles' distance from the truth, in metres."""
-    trials = _trials(network, data, "validation", training.amount(8, 140, 140)) * 2
+    trials = _trials(network, data, "validation", training.amount(8, 140, 140))
+    trials = [*trials, *trials]  # each is checked from two moments
     length = 2 + CHECKED_STEPS
-    firsts = np.random.default_rng(0).integers(
-        [max(len(trial.positions) - length, 0) + 1 for trial in trials]
-    )
+    possible_starts = [max(len(trial.positions) - length, 0) + 1 for trial in trials]
+    firsts = np.random.default_rng(0).integers(possible_starts)
     runs = [_run(trial, first, length) for trial, first in zip(trials, firsts, strict=True)]
     squares: dict[str, list[Tensor]] = {"SGNN": [], "constant velocity": [], "standing still": []}
     ends = []

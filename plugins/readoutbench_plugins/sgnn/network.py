@@ -71,17 +71,19 @@ class Network(nn.Module):
         edges = graph.contacts(positions, self.radius)
         along = self._offsets(positions, edges)
         state = self.between_particles(state, edges, along, along[:, 0, :0])
-        (sent, said), (vectors, scalars) = (unpack(state.index_select(0, end)) for end in edges)
+        sent, said = unpack(state.index_select(0, edges[0]))
+        vectors, scalars = unpack(state.index_select(0, edges[1]))
         touches = pack(*self.contact([vectors, sent, along], [scalars, said]))
 
-        pairs, pair, counts = (graph.owner[edges[0]] * graph.objects + graph.owner[edges[1]]).unique(
-            return_inverse=True, return_counts=True
-        )
+        # Each two objects that touch get one link, which holds the mean of their particles' touches.
+        pair_numbers = graph.owner[edges[0]] * graph.objects + graph.owner[edges[1]]
+        pairs, pair, counts = pair_numbers.unique(return_inverse=True, return_counts=True)
         links = torch.stack([pairs // graph.objects, pairs % graph.objects])
         link_vectors, link_scalars = unpack(scatter(touches, pair, 0, len(pairs), "mean"))
         vectors, scalars = unpack(graph.per_object(state))
         sizes = graph.per_object(torch.ones_like(positions[:, :1]), "sum").log()
-        scalars = self.summarise(torch.cat([scalars, graph.per_object(unpack(state)[1], "max"), sizes], 1))
+        highest = graph.per_object(unpack(state)[1], "max")
+        scalars = self.summarise(torch.cat([scalars, highest, sizes], 1))
         along = torch.cat([link_vectors, self._offsets(centres, links) * self.radius], 2)
         about = torch.cat([link_scalars, counts.log()[:, None]], 1)
         return state, self.between_objects(pack(vectors, scalars), links, along, about)
@@ -89,12 +91,13 @@ class Network(nn.Module):
     def forward(self, graph: Graph, positions: Tensor, velocities: Tensor) -> tuple[Tensor, Tensor]:
         """Each particle's velocity over the next step, and the objects' states now."""
         state, objects = self.states(graph, positions, velocities)
-        (vectors, scalars) = unpack(state)
-        (whole_vectors, whole_scalars) = unpack(graph.per_particle(objects))
+        vectors, scalars = unpack(state)
+        whole_vectors, whole_scalars = unpack(graph.per_particle(objects))
         state = state + pack(*self.inform([vectors, whole_vectors], [scalars, whole_scalars]))
         along = self._offsets(positions, graph.bonds)
         vectors, scalars = unpack(self.within_objects(state, graph.bonds, along, along[:, 0, :0]))
-        return velocities + self.accelerate([vectors], [scalars])[0][:, :, 0], objects
+        change, _ = self.accelerate([vectors], [scalars])
+        return velocities + change[:, :, 0], objects
 
     def simulate(
         self, graph: Graph, positions: Tensor, velocities: Tensor
@@ -104,7 +107,8 @@ class Network(nn.Module):
             velocities, objects = self(graph, positions, velocities)
             velocities = velocities * (FASTEST / velocities.norm(dim=1, keepdim=True)).clamp(max=1)
             moved = graph.move_rigidly(positions, positions + self.frame_step * velocities)
-            positions, velocities = moved, (moved - positions) / self.frame_step
+            velocities = (moved - positions) / self.frame_step
+            positions = moved
             yield objects, positions
 
     def encode(self, batch: Batch) -> dict[str, Tokens]:
@@ -121,7 +125,8 @@ class Network(nn.Module):
         if future := imagined_times(batch.times, batch.rollout, self.frame_step):
             steps = self.simulate(graph, positions[-1], velocities[-1])
             next(steps)
-            kept = range(len(future) - 1, -1, -max(1, round(TOKEN_STEP / self.frame_step)))
+            stride = max(1, round(TOKEN_STEP / self.frame_step))
+            kept = range(len(future) - 1, -1, -stride)
             for n, (time, (objects, _)) in enumerate(zip(future, steps, strict=False)):
                 if n in kept:
                     states.append(objects)
@@ -136,6 +141,5 @@ class Network(nn.Module):
         coordinates[..., 0] = times
         coordinates[..., 3] = np.arange(counts.max())[:, None]
         values = values.reshape(len(scenes), -1, values.shape[3])
-        return {
-            "objects": Tokens(values, coordinates.reshape(values.shape[1], -1), present.repeat(len(times), 1))
-        }
+        mask = present.repeat(len(times), 1)
+        return {"objects": Tokens(values, coordinates.reshape(values.shape[1], -1), mask)}

@@ -43,9 +43,13 @@ def _shape(
     where = (points - low) * cells / np.maximum(extent, 1e-9)
     order = np.square(where - where.round()).sum(1).argsort(kind="stable")
     nodes = where.round()[order] @ (MOST_CELLS + 1.0) ** np.arange(3)
-    particles = points[order[np.unique(nodes, return_index=True)[1]]].astype(np.float32)
-    nearest = KDTree(particles).query(particles, range(1, min(bonds + 1, len(particles)) + 1))[1][:, 1:]
-    return particles, np.stack([nearest.ravel(), np.arange(len(particles)).repeat(nearest.shape[1])])
+    _, closest = np.unique(nodes, return_index=True)
+    particles = points[order[closest]].astype(np.float32)
+    wanted = min(bonds + 1, len(particles))
+    _, nearest = KDTree(particles).query(particles, range(1, wanted + 1))
+    neighbours = nearest[:, 1:]  # the very nearest is the particle itself
+    receivers = np.arange(len(particles)).repeat(neighbours.shape[1])
+    return particles, np.stack([neighbours.ravel(), receivers])
 
 
 @dataclass(frozen=True)
@@ -111,12 +115,13 @@ def join(scenes: Sequence[Particles], device: torch.device) -> tuple[Graph, Tens
     sizes = [len(scene.owner) for scene in scenes]
     firsts = np.cumsum([0, *sizes])
     objects = np.cumsum([0, *(scene.owner[-1] + 1 for scene in scenes)])
-    owner, bonds, positions = (
-        torch.from_numpy(array).to(device)
-        for array in (
-            np.concatenate([scene.owner + objects[n] for n, scene in enumerate(scenes)]),
-            np.concatenate([scene.bonds + firsts[n] for n, scene in enumerate(scenes)], 1),
-            np.concatenate([scene.positions for scene in scenes], 1),
-        )
+    owner = np.concatenate([scene.owner + objects[n] for n, scene in enumerate(scenes)])
+    bonds = np.concatenate([scene.bonds + firsts[n] for n, scene in enumerate(scenes)], 1)
+    positions = np.concatenate([scene.positions for scene in scenes], 1)
+    graph = Graph(
+        owner=torch.from_numpy(owner).to(device),
+        bonds=torch.from_numpy(bonds).to(device),
+        scene=np.arange(len(scenes)).repeat(sizes),
+        objects=int(objects[-1]),
     )
-    return Graph(owner, bonds, np.arange(len(scenes)).repeat(sizes), int(objects[-1])), positions
+    return graph, torch.from_numpy(positions).to(device)

@@ -33,7 +33,8 @@ class Subequivariant(nn.Module):
         basis = torch.cat([*vectors, down], 2)
         products = 3 * (basis.mT @ basis).flatten(1)
         # Large products grow like a square root, so fast objects do not swamp the rest.
-        output = self.mlp(torch.cat([products * (1 + products.square()).sqrt().rsqrt(), *scalars], 1))
+        softened = products * (1 + products.square()).sqrt().rsqrt()
+        output = self.mlp(torch.cat([softened, *scalars], 1))
         count = self.mixes[0] * self.mixes[1]
         return basis @ output[:, :count].tanh().unflatten(1, self.mixes), output[:, count:]
 
@@ -49,13 +50,13 @@ class Layer(MessagePassing):
     def forward(self, state: Tensor, edges: Tensor, along: Tensor, about: Tensor) -> Tensor:
         """`along` and `about` are the edges' vectors and scalars."""
         heard = self.propagate(edges, state=state, along=along, about=about, size=(len(state), len(state)))
-        (vectors, scalars) = unpack(state)
-        (more_vectors, more_scalars) = unpack(heard)
+        vectors, scalars = unpack(state)
+        more_vectors, more_scalars = unpack(heard)
         return state + pack(*self.receive([vectors, more_vectors], [scalars, more_scalars]))
 
     def message(self, state_i: Tensor, state_j: Tensor, along: Tensor, about: Tensor) -> Tensor:
-        (own_vectors, own_scalars) = unpack(state_i)
-        (vectors, scalars) = unpack(state_j)
+        own_vectors, own_scalars = unpack(state_i)
+        vectors, scalars = unpack(state_j)
         return pack(*self.send([own_vectors, vectors, along], [own_scalars, scalars, about]))
 
 
@@ -68,8 +69,9 @@ class Rounds(nn.Module):
         self.layers = nn.ModuleList(Layer(width, edge_vectors, edge_scalars) for _ in range(layers))
 
     def forward(self, state: Tensor, edges: Tensor, along: Tensor, about: Tensor) -> Tensor:
-        for layer in list(self.layers) * self.steps:
-            state = layer(state, edges, along, about)
+        for _ in range(self.steps):
+            for layer in self.layers:
+                state = layer(state, edges, along, about)
         return state
 
 
