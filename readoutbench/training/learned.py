@@ -52,8 +52,9 @@ class Assessment:
     pictures: dict[str, Callable[[Figure], None]]
 
 
-def score(value: float, baseline: float, against: str) -> dict[str, float | str]:
-    return {"value": float(value), "baseline": float(baseline), "against": against}
+def score(value: float, baseline: float, against: str, perfect: float = 0.0) -> dict[str, float | str]:
+    """`against` names the baseline, and `perfect` is what a model without any error would score."""
+    return {"value": float(value), "baseline": float(baseline), "against": against, "perfect": perfect}
 
 
 class Learned(ABC):

@@ -57,6 +57,6 @@ def assess(network: Network, data: Dataset, training: Training) -> Assessment:
         some = pixels[np.linspace(0, len(pixels) - 1, 10).astype(int)]
         return (some.view(10, SIDE, SIDE, -1).permute(0, 3, 1, 2).cpu().numpy() + 1) / 2
 
-    scores = {"r2": score(r2(outputs["reconstruction"]), r2(network.mean), "the mean image")}
+    scores = {"r2": score(r2(outputs["reconstruction"]), r2(network.mean), "the mean image", perfect=1.0)}
     rows = {"image": shown(images), "reconstruction": shown(outputs["reconstruction"])}
     return Assessment(scores, {"reconstructions": image_rows("Held-out images", rows)})
