@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,20 @@ class Differences:
     high: np.ndarray
     p: np.ndarray  # two-sided, and not corrected for the number of pairs
 
+    @classmethod
+    def untested(cls, value: np.ndarray) -> Differences:
+        unknown = np.full(value.shape, np.nan)
+        return cls(value, unknown, unknown, unknown)
+
+    def between(self, a: int, b: int) -> tuple[Estimate, float | None]:
+        """Model `a` minus model `b`, and the test's p."""
+        if not np.isfinite(self.value[a, b]):
+            return Estimate(value=None, note="undefined for a model"), None
+        if not np.isfinite(self.p[a, b]):
+            return Estimate(value=self.value[a, b], note="no interval: too few independent items"), None
+        difference = Estimate(value=self.value[a, b], low=self.low[a, b], high=self.high[a, b])
+        return difference, float(self.p[a, b])
+
 
 def used_rows(statistic: Statistic, items: Items) -> np.ndarray:
     """Which items a statistic can use, whatever the model."""
@@ -45,14 +58,17 @@ def take(items: Items, statistic: Statistic, rows: np.ndarray) -> dict[str, np.n
 
 def disagreement(result: Result, metric: str, statistic: Statistic) -> str | None:
     """What is amiss, if a result's items do not give the score that it states."""
-    if missing := sorted(statistic.columns - result.items.keys()):
+    missing = sorted(statistic.columns - result.items.keys())
+    if missing:
         return f"its items lack the column {missing[0]}"
     stated = result.metrics[metric].value
     if stated is None:
         return None
-    found = statistics.weighted(statistic, result.items)(np.ones((1, len(result.items["id"]))))[0]
-    agree = abs(found - stated) <= TOLERANCE
-    return None if agree else f"it states {metric} {stated:.3f}, and its items give {found:.3f}"
+    each_once = np.ones((1, len(result.items["id"])))
+    [found] = statistics.weighted(statistic, result.items)(each_once)
+    if abs(found - stated) <= TOLERANCE:
+        return None
+    return f"it states {metric} {stated:.3f}, and its items give {found:.3f}"
 
 
 def paired(
@@ -69,50 +85,82 @@ def paired(
     """
     rows = used_rows(statistic, models[0][0])
     if not rows.any():
-        return Differences(*np.full((4, len(models), len(models)), np.nan))
+        return Differences.untested(np.full((len(models), len(models)), np.nan))
     groups = np.asarray(models[0][0]["group"])[rows]
-    parts = [[statistics.weighted(statistic, take(seed, statistic, rows)) for seed in m] for m in models]
-    correlation = statistic.kind == "correlation"
+    group_count = len(set(groups))
+    resampled = []
+    for seeds in models:
+        resampled.append([statistics.weighted(statistic, take(seed, statistic, rows)) for seed in seeds])
 
-    def scaled(scores: np.ndarray) -> np.ndarray:
-        return statistics.fisher(scores) if correlation else scores
+    each_once = np.ones((1, len(groups)))
+    by_seed = [np.concatenate([seed(each_once) for seed in seeds]) for seeds in resampled]
+    means = np.array([scores.mean() for scores in by_seed])
+    value = np.subtract.outer(means, means)
+    if group_count < statistics.FEWEST_GROUPS:
+        return Differences.untested(value)
+
+    from_items = _variance_from_items(statistic, resampled, groups, stated)
+    scaled_by_seed = [_scaled(statistic, scores) for scores in by_seed]
+    of_mean, seed_freedom = _between_seeds(scaled_by_seed, cohorts or [0] * len(models))
+    from_seeds = np.add.outer(of_mean, of_mean)
+    error = np.sqrt(from_items + from_seeds)
+    # Satterthwaite's degrees of freedom for a sum of variances.
+    pair_freedom = np.minimum.outer(seed_freedom, seed_freedom)
+    freedom = error**4 / (from_items**2 / (group_count - 1) + from_seeds**2 / pair_freedom)
+
+    scaled_means = _scaled(statistic, means)
+    tested = np.subtract.outer(scaled_means, scaled_means)
+    p = 2 * stdtr(freedom, -np.abs(tested) / error)
+    margin = stdtrit(freedom, 0.975) * error
+    middle = scaled_means + tested / 2
+    low = _unscaled_difference(statistic, tested - margin, middle)
+    high = _unscaled_difference(statistic, tested + margin, middle)
+    return Differences(value, np.minimum(low, value), np.maximum(high, value), p)
+
+
+def _scaled(statistic: Statistic, scores: np.ndarray) -> np.ndarray:
+    """Scores on the scale on which they are tested."""
+    return statistics.fisher(scores) if statistic.kind == "correlation" else scores
+
+
+def _unscaled_difference(statistic: Statistic, difference: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """A difference on the tested scale, between scores on either side of `middle`, in the metric's units."""
+    if statistic.kind == "correlation":
+        return np.tanh(middle + difference / 2) - np.tanh(middle - difference / 2)
+    return np.clip(difference, -1, 1)
+
+
+def _variance_from_items(
+    statistic: Statistic,
+    resampled: Sequence[Sequence[statistics.Weighted]],
+    groups: np.ndarray,
+    stated: Sequence[Estimate | None],
+) -> np.ndarray:
+    """(models, models): the variance of each pair's difference over resamples of the groups."""
+    correlation = statistic.kind == "correlation"
 
     def scores(weights: np.ndarray) -> np.ndarray:
         """(draws, models + seeds): each model's mean, and then each seed alone."""
-        found = [[seed(weights) for seed in seeds] for seeds in parts]
-        return scaled(np.array([*(np.mean(seeds, 0) for seeds in found), *chain(*found)]).T)
+        means = []
+        alone = []
+        for seeds in resampled:
+            found = [seed(weights) for seed in seeds]
+            means.append(np.mean(found, axis=0))
+            alone += found
+        return _scaled(statistic, np.array([*means, *alone]).T)
 
-    by_seed = [np.array([seed(np.ones((1, len(groups))))[0] for seed in seeds]) for seeds in parts]
-    means = np.array([seeds.mean() for seeds in by_seed])
-    value = means[:, None] - means
-    count = len(set(groups))
-    if count < statistics.FEWEST_GROUPS:
-        return Differences(value, *np.full((3, *value.shape), np.nan))
-
-    deviations, alone = np.hsplit(statistics.deviations(scores, groups), [len(models)])
-    covariance = deviations.T @ deviations
+    of_models, of_seeds = np.hsplit(statistics.deviations(scores, groups), [len(resampled)])
+    covariance = of_models.T @ of_models
     # Answers are whole, so a few items can show no spread by chance: add one item's worth to each model.
-    own = np.diag(covariance) + (1e-12 if correlation else len(groups) ** -2)
+    least = 1e-12 if correlation else len(groups) ** -2
+    variance = np.diag(covariance) + least
     if stated:
-        implied = [_implied_variance(one, correlation, count) for one in stated]
-        excess = np.split(np.fmax(implied - (alone**2).sum(0), 0), np.cumsum([len(m) for m in models])[:-1])
-        own += [seeds.mean() for seeds in excess]
-    from_items = own[:, None] + own - 2 * covariance
-    of_mean, seed_freedom = _between_seeds([scaled(seeds) for seeds in by_seed], cohorts or [0] * len(models))
-    from_seeds = of_mean[:, None] + of_mean
-    error = np.sqrt(from_items + from_seeds)
-    # Satterthwaite's degrees of freedom for a sum of variances.
-    freedom = error**4 / (
-        from_items**2 / (count - 1) + from_seeds**2 / np.minimum.outer(seed_freedom, seed_freedom)
-    )
-    tested = scaled(means)[:, None] - scaled(means)
-    limits = tested + np.multiply.outer([-1, 1], stdtrit(freedom, 0.975) * error)
-    if correlation:
-        middle = scaled(means) + tested / 2
-        limits = np.tanh(middle + limits / 2) - np.tanh(middle - limits / 2)
-    low, high = limits if correlation else np.clip(limits, -1, 1)
-    p = 2 * stdtr(freedom, -np.abs(tested) / error)
-    return Differences(value, np.minimum(low, value), np.maximum(high, value), p)
+        group_count = len(set(groups))
+        implied = [_implied_variance(score, correlation, group_count) for score in stated]
+        excess = np.fmax(implied - (of_seeds**2).sum(0), 0)
+        ends = np.cumsum([len(seeds) for seeds in resampled])
+        variance += [seeds.mean() for seeds in np.split(excess, ends[:-1])]
+    return np.add.outer(variance, variance) - 2 * covariance
 
 
 def _implied_variance(score: Estimate | None, correlation: bool, groups: int) -> float:

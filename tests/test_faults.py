@@ -20,7 +20,7 @@ PROCESSES.set_forkserver_preload(
     [
         "readoutbench.pipeline",
         "readoutbench_benchmarks.contact.evaluation",
-        "readoutbench.leaderboard",
+        "readoutbench.pages.result",
         "torch._dynamo",
         "av",
         "pytest",

@@ -20,8 +20,8 @@ def compare(a: Path, b: Path, metric: str | None, as_json: bool) -> None:
     A and B are result files. Prints A minus B with its 95% interval and p, overall and by scenario, and the
     items on which they disagree.
     """
+    from readoutbench.analysis.wording import plain, score_text
     from readoutbench.commands.compare import compare
-    from readoutbench.leaderboard.exports import plain, score_text
     from readoutbench_cli.tables import show
 
     found = compare(a, b, metric)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from readoutbench.analysis.collecting import Source, collect
+from readoutbench.analysis.naming import model_name, weights_words
+from readoutbench.analysis.wording import LATEX, plain
 from readoutbench.files.folders import drafted_folder
-from readoutbench.leaderboard.collect import Source, collect
-from readoutbench.leaderboard.exports import LATEX, plain
-from readoutbench.leaderboard.rows import Row, origin
 from readoutbench.results import Result
 
 OWN = """@misc{readoutbench,
@@ -93,12 +93,12 @@ def _features(result: Result) -> str:
 
 
 def _name(result: Result) -> str:
-    return Row.of([result]).name
+    return model_name(result)
 
 
 def _model(results: Sequence[Result]) -> str:
     """With each seed's weights, where those differ. A hash is cut to its first 12 digits."""
-    weights = _listed(origin(one).get("weights", "not stated") for one in results)
+    weights = _listed(weights_words(one) for one in results)
     weights = re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", weights)
     run = results[0].run
     facts = [run.rep if run.rep != results[0].rep else None]

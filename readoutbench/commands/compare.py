@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from readoutbench import comparison
+from readoutbench.analysis.collecting import checked
+from readoutbench.analysis.items import comparable, in_id_order, shared_columns, standard_gaps
+from readoutbench.analysis.naming import model_name
+from readoutbench.analysis.wording import score_text
 from readoutbench.errors import UserError, some, unknown
-from readoutbench.leaderboard.collect import checked
-from readoutbench.leaderboard.exports import score_text
-from readoutbench.leaderboard.items import standard_gaps
-from readoutbench.leaderboard.rows import Row
-from readoutbench.leaderboard.tables import comparable, in_id_order, shared_columns
 from readoutbench.results import Estimate, Record, Result, Statistic
 
 MOST_APART = 20
@@ -28,8 +26,10 @@ class Difference(Record):
 
     @property
     def summary(self) -> str:
-        p = "" if self.p is None else ", p < 0.001" if self.p < 0.001 else f", p = {self.p:.3f}"
-        return score_text(self.difference) + p
+        text = score_text(self.difference)
+        if self.p is None:
+            return text
+        return f"{text}, p < 0.001" if self.p < 0.001 else f"{text}, p = {self.p:.3f}"
 
 
 class Comparison(Difference):
@@ -41,7 +41,7 @@ class Comparison(Difference):
     scores: tuple[Estimate, Estimate]
     by_scenario: dict[str, Difference]
     # `id`, `scenario`, `label`, and each one's value as `a` and `b`, the furthest apart first. For an
-    # accuracy these are all items with opposite answers, where `right` is "a" or "b"; else the first few.
+    # accuracy these are all items that only one gets right, which `right` names; else the first few.
     disagreements: list[dict[str, Any]]
     notes: list[str]
 
@@ -53,40 +53,35 @@ class Comparison(Difference):
 
 def compare(a: Result | str | Path, b: Result | str | Path, metric: str | None = None) -> Comparison:
     """The paired difference A minus B, between results or their files; by default in the headline."""
-    first, second = (in_id_order(checked(one)) for one in (a, b))
+    first = in_id_order(checked(a))
+    second = in_id_order(checked(b))
     _require_same_items(first, second)
-    metric = metric or (first.headline if first.headline in second.metrics else second.headline)
+    if not metric:
+        metric = first.headline if first.headline in second.metrics else second.headline
     statistic = _statistic(first, second, metric)
-    for column in shared_columns(statistic):
-        pairs = zip(*(comparable(tuple(one.items[column])) for one in (first, second)), strict=True)
-        if other := [name for name, (x, y) in zip(first.items["id"], pairs, strict=True) if x != y]:
-            raise _apart(first, second, f"their column {column} differs for {some(other, 3)}")
+    _require_same_facts(first, second, statistic)
+
+    def within(rows: np.ndarray, stated: list[Estimate | None]) -> Difference:
+        models = [[comparison.take(one.items, statistic, rows)] for one in (first, second)]
+        difference, p = comparison.paired(statistic, models, stated=stated).between(0, 1)
+        return Difference(difference=difference, p=p)
 
     used = comparison.used_rows(statistic, first.items)
+    overall = within(used, [first.metrics[metric], second.metrics[metric]])
     scenario = np.asarray(first.items["scenario"]).astype(str)
+    by_scenario = {}
+    for name in sorted(set(scenario[used].tolist())):
+        stated = [one.by_scenario.get(name, {}).get(metric) for one in (first, second)]
+        by_scenario[name] = within(scenario == name, stated)
 
-    def within(rows: np.ndarray, scores: list[Mapping[str, Estimate]]) -> Difference:
-        models = [[comparison.take(one.items, statistic, rows)] for one in (first, second)]
-        found = vars(
-            comparison.paired(statistic, models, stated=[one.get(metric) for one in scores])
-        ).values()
-        value, low, high, p = (float(part[0, 1]) if np.isfinite(part[0, 1]) else None for part in found)
-        note = "undefined for a model" if value is None else "no interval: too few independent items"
-        return Difference(
-            difference=Estimate(value=value, low=low, high=high, note=note if p is None else None), p=p
-        )
-
-    names = _names(first, second)
     return Comparison(
-        **dict(within(used, [first.metrics, second.metrics])),
+        difference=overall.difference,
+        p=overall.p,
         metric=metric,
-        a=names[0],
-        b=names[1],
+        a=_name(first, beside=second),
+        b=_name(second, beside=first),
         scores=(first.metrics[metric], second.metrics[metric]),
-        by_scenario={
-            name: within(scenario == name, [one.by_scenario.get(name, {}) for one in (first, second)])
-            for name in sorted(set(scenario[used].tolist()))
-        },
+        by_scenario=by_scenario,
         disagreements=_disagreements(first, second, statistic, used),
         notes=_notes(first, second),
     )
@@ -102,48 +97,69 @@ def _apart(a: Result, b: Result, cause: str) -> UserError:
 def _require_same_items(a: Result, b: Result) -> None:
     if (a.task, a.data) != (b.task, b.data):
         raise _apart(a, b, f"one is {a.task} on {a.data}, and the other {b.task} on {b.data}")
-    ours, theirs = (set(map(str, one.items["id"])) for one in (a, b))
+    ours = set(map(str, a.items["id"]))
+    theirs = set(map(str, b.items["id"]))
     if ours != theirs:
         counts = f"they have {len(ours):,} and {len(theirs):,} items"
         causes = [counts, f"only one has {some(sorted(ours ^ theirs), 3)}", *_other_conditions(a, b)]
         raise _apart(a, b, "; ".join(causes))
 
 
+def _require_same_facts(a: Result, b: Result, statistic: Statistic) -> None:
+    for column in shared_columns(statistic):
+        values = zip(a.items["id"], comparable(a.items[column]), comparable(b.items[column]), strict=True)
+        differing = [item for item, ours, theirs in values if ours != theirs]
+        if differing:
+            raise _apart(a, b, f"their column {column} differs for {some(differing, 3)}")
+
+
 def _statistic(a: Result, b: Result, metric: str) -> Statistic:
     """Either result's definition of the metric, if it gives the scores of both from their items."""
+
+    def definitions(name: str) -> list[Statistic]:
+        stored = [a.meaning(name).statistic, b.meaning(name).statistic]
+        return [statistic for statistic in stored if statistic]
+
     shared = [name for name in a.metrics if name in b.metrics]
     if metric not in shared:
         raise unknown("metric", metric, shared or ["none: the results share no metric"])
-    stored = {name: [found for one in (a, b) if (found := one.meaning(name).statistic)] for name in shared}
-    if not stored[metric]:
+    if not definitions(metric):
         raise UserError(
             f"These results do not hold all that {metric} needs to be resampled. "
-            f"Choose from: {some([name for name in shared if stored[name]], 12)}."
+            f"Choose from: {some(list(filter(definitions, shared)), 12)}."
         )
-    for statistic in stored[metric]:
-        causes = [(r.rep, cause) for r in (a, b) if (cause := comparison.disagreement(r, metric, statistic))]
-        if not causes:
+    for statistic in definitions(metric):
+        amiss_in_a = comparison.disagreement(a, metric, statistic)
+        cause = amiss_in_a or comparison.disagreement(b, metric, statistic)
+        if not cause:
             return statistic
-    rep, cause = causes[0]
+    rep = a.rep if amiss_in_a else b.rep
     raise UserError(f"The result of {rep} cannot be compared on {metric}: {cause}. Run both in one release.")
 
 
-def _names(a: Result, b: Result) -> list[str]:
-    """Their names, with whatever tells them apart."""
-    names = [Row.of([one]).name for one in (a, b)]
-    facts = [{"readout": one.readout.name, "seed": one.seed} for one in (a, b)]
-    return [
-        name + "".join(f", {key} {value}" for key, value in own.items() if facts[0][key] != facts[1][key])
-        for name, own in zip(names, facts, strict=True)
-    ]
+def _name(result: Result, beside: Result) -> str:
+    """A result's name, with whatever tells it from the other."""
+    parts = [model_name(result)]
+    if result.readout.name != beside.readout.name:
+        parts.append(f"readout {result.readout.name}")
+    if result.seed != beside.seed:
+        parts.append(f"seed {result.seed}")
+    return ", ".join(parts)
+
+
+def _conditions(result: Result) -> dict[str, Any]:
+    return {
+        "task version": result.task_version,
+        "data version": result.data_version,
+        "protocol": result.protocol,
+        "input": result.input,
+        **result.conditions,
+    }
 
 
 def _other_conditions(a: Result, b: Result) -> list[str]:
-    ours, theirs = (
-        {"task version": r.task_version, "data version": r.data_version, "protocol": r.protocol}
-        | {"input": r.input, **r.conditions}
-        for r in (a, b)
-    )
+    ours = _conditions(a)
+    theirs = _conditions(b)
     return [
         f"{key} is {ours.get(key, 'not set')} in A and {theirs.get(key, 'not set')} in B"
         for key in ours | theirs
@@ -153,7 +169,9 @@ def _other_conditions(a: Result, b: Result) -> list[str]:
 
 def _notes(a: Result, b: Result) -> list[str]:
     notes = [f"Their conditions differ: {difference}." for difference in _other_conditions(a, b)]
-    return notes if a.ranked and b.ranked else [*notes, "The data is a small sample or an incomplete copy."]
+    if not (a.ranked and b.ranked):
+        notes.append("The data is a small sample or an incomplete copy.")
+    return notes
 
 
 def _disagreements(a: Result, b: Result, statistic: Statistic, used: np.ndarray) -> list[dict[str, Any]]:
@@ -167,10 +185,10 @@ def _disagreements(a: Result, b: Result, statistic: Statistic, used: np.ndarray)
 
     if statistic.kind != "accuracy":
         return [line(item) for item in order[:MOST_APART] if gaps.get(item, 0) > 1e-9]
-    answers = a.items["decision"]
-    truth = a.items[statistic.against]
-    return [
-        line(item) | {"right": "a" if answers[item] == truth[item] else "b"}
-        for item in order
-        if answers[item] != b.items["decision"][item]
-    ]
+    lines = []
+    for item in order:
+        answers = {"a": a.items["decision"][item], "b": b.items["decision"][item]}
+        right = [side for side, answer in answers.items() if answer == a.items[statistic.against][item]]
+        if len(right) == 1:
+            lines.append(line(item) | {"right": right[0]})
+    return lines

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from readoutbench.analysis.collecting import Source, checked
+from readoutbench.analysis.mistakes import Mistake, mistakes
+from readoutbench.analysis.rows import Row
+from readoutbench.analysis.wording import plain
 from readoutbench.commands.recorded import recorded
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, unknown
 from readoutbench.figures.plots import plot_ladder, plot_layers
 from readoutbench.figures.sheets import Strip, look_panels, save_strips, trial_panels
-from readoutbench.leaderboard.collect import Source, checked
-from readoutbench.leaderboard.exports import plain
-from readoutbench.leaderboard.items import Mistake, mistakes
-from readoutbench.leaderboard.rows import Row, origin
 from readoutbench.progress import say
 from readoutbench.protocols import Task
 from readoutbench.registry import find_task
@@ -53,11 +53,11 @@ def _sheets(result: Result, task: Task, run: Mapping[str, Any], title: str, fold
     dataset, trials = _stimuli(result, task, run)
     for kind in kinds:
         strips = [Strip(trial_panels(dataset, trials[one.id]), _words(one)) for one in kind.worst]
-        name = "mistakes-against-people" if "people" in kind.title else "mistakes"
+        name = "mistakes-against-people" if kind.against_people else "mistakes"
         yield save_strips(folder / f"{name}.png", f"{title}\n{kind.title}. {kind.caption}", strips)
 
     # A library's own transform crops, so that places in the model's input are not places in the frame.
-    placed = origin(result).get("transform") != "library"
+    placed = result.origin.get("transform") != "library"
     looks = [look for look in result.details.get("looks", ()) if look["cells"] and placed]
     if not looks:
         say(f"{title} has no attention to places in the frame, so where it looked is not drawn.")

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from readoutbench.leaderboard.collect import Source, collect
-from readoutbench.leaderboard.exports import flat
-from readoutbench.leaderboard.rows import Row
+from readoutbench.analysis.collecting import Source, collect
+from readoutbench.analysis.naming import marks, tags
+from readoutbench.analysis.wording import flat
 from readoutbench.results import Result
 
 
@@ -27,7 +27,6 @@ def to_frame(results: Source | Iterable[Source], items: bool = False) -> pd.Data
 
 
 def _identity(result: Result) -> dict[str, Any]:
-    row = Row.of([result])
     return {
         "rep": result.rep,
         "task": result.task,
@@ -35,5 +34,5 @@ def _identity(result: Result) -> dict[str, Any]:
         "readout": result.readout.name,
         "layer": result.layer,
         "seed": result.seed,
-        "variant": ", ".join([*row.marks, *row.tags]),
+        "variant": ", ".join([*marks(result), *tags(result)]),
     }

@@ -10,6 +10,7 @@ from readoutbench.errors import UserError, unknown
 from readoutbench.registry.entry_points import installed
 
 NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,62}[A-Za-z0-9])?")
+CHECKERS_COMMENT = re.compile(r"  # (type|noqa): .*")
 # For each kind: the file in `templates/` that it starts from, and what it registers.
 STARTS = {
     "representation": ("representation", "Plugin"),
@@ -64,13 +65,12 @@ def new_plugin(name: str, folder: str | Path = ".", kind: str = "representation"
     except FileExistsError as error:
         raise UserError(f"{root} already exists; choose another name or folder.") from error
     # The suffix keeps a plugin named after a library from hiding that library.
-    words = {
-        "name": name,
-        "package": f"{name.lower().replace('-', '_')}_{'rep' if kind == 'representation' else kind}",
-        "kind": kind,
-    }
-    code = Path(__file__).with_name("templates").joinpath(f"{STARTS[kind][0]}.py").read_text()
-    words |= {"code": re.sub(r"  # (type|noqa): .*", "", code), "factory": STARTS[kind][1]}
+    suffix = "rep" if kind == "representation" else kind
+    package = f"{name.lower().replace('-', '_')}_{suffix}"
+    template, factory = STARTS[kind]
+    code = (Path(__file__).parent / "templates" / f"{template}.py").read_text()
+    code = CHECKERS_COMMENT.sub("", code)
+    words = {"name": name, "package": package, "kind": kind, "code": code, "factory": factory}
     for file, text in FILES.items():
         path = root / Template(file).substitute(words)
         path.parent.mkdir(exist_ok=True)

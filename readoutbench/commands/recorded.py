@@ -22,7 +22,8 @@ def recorded(
     """
     run = result.run
     found = run.settings | {"rep": run.rep, "task": run.task or None}
-    found |= {"readout": run.readout} if run.action == "run" else {}
+    if run.action == "run":
+        found["readout"] = run.readout
     given = {name: value for name, value in given.items() if value is not None and value != {}}
     for part in needed:
         if part in given or part not in found:

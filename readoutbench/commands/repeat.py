@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from readoutbench.analysis.collecting import Source, checked
+from readoutbench.analysis.wording import is_number
 from readoutbench.commands.operations import score
 from readoutbench.commands.recorded import PYTHON_FILE, recorded
 from readoutbench.errors import UserError, some
-from readoutbench.leaderboard.collect import Source, checked
-from readoutbench.leaderboard.rows import is_number, origin
 from readoutbench.pipeline.flow import run_job
 from readoutbench.pipeline.planning import Job
 from readoutbench.registry import find_task, is_feature_file
@@ -41,14 +41,16 @@ class Repetition:
         headline = f"{self.result.headline} {self.result.metrics[self.result.headline]}"
         lines = [f"It agrees: {headline}." if self.agrees else "It does not agree."]
         for title, listed in (("What differs", self.differences), ("What has changed", self.changes)):
-            lines += [f"{title}:", *(f"  {line}" for line in listed)] if listed else []
+            if listed:
+                lines.append(f"{title}:")
+                lines += [f"  {line}" for line in listed]
         return "\n".join(lines)
 
 
 def _pin(result: Result, run: dict[str, Any]) -> None:
     """Ask for the hub revision that the result records, from a family of models that takes one."""
     rep = str(run["rep"])
-    revision = origin(result).get("revision")
+    revision = result.origin.get("revision")
     if not revision or run["rep"] != result.run.rep or is_feature_file(rep) or PYTHON_FILE.search(rep):
         return
     if "revision" in inspect.signature(load("representation", rep.partition(":")[0])).parameters:
@@ -67,8 +69,11 @@ def _again(result: Result, run: dict[str, Any]) -> Result:
         if result.run.action == "score":
             return score(run.pop("rep"), run.pop("task"), **run)
         _pin(result, run)
-        rep, task, readout = (run.pop(part) for part in ("rep", "task", "readout"))
-        return run_job(Job(rep, task, (readout,), Settings.of(**run)), None, again=True)[0]
+        rep = run.pop("rep")
+        task = run.pop("task")
+        readout = run.pop("readout")
+        [repeated] = run_job(Job(rep, task, (readout,), Settings.of(**run)), None, again=True)
+        return repeated
     except UserError as error:
         raise UserError(
             f"{error} Files are looked for from the working folder; "
@@ -100,21 +105,26 @@ def _findings(result: Result) -> dict[str, Any]:
 
 def _circumstances(result: Result) -> dict[str, Any]:
     data = {"data": result.data, "data version": result.data_version, **result.conditions}
-    model = {name: origin(result).get(name) for name in ("weights", "weights_sha256", "fingerprint")}
+    model = {name: result.origin.get(name) for name in ("weights", "weights_sha256", "fingerprint")}
     machine = {name: result.provenance.get(name) for name in ("device", "precision", "ran_as")}
     return data | model | machine | dict(result.provenance.get("packages", {}))
 
 
 def _item_differences(before: Result, after: Result) -> Iterator[str]:
-    old, new = ({name: row for row, name in enumerate(one.items["id"])} for one in (before, after))
-    if apart := sorted(old.keys() ^ new.keys(), key=str):
+    old = {name: row for row, name in enumerate(before.items["id"])}
+    new = {name: row for row, name in enumerate(after.items["id"])}
+    apart = sorted(old.keys() ^ new.keys(), key=str)
+    if apart:
         yield f"test items: were {len(old):,}, are {len(new):,}; only one run has {some(apart, 3)}"
     shared = [name for name in old if name in new]
     for column in ITEM_COLUMNS:
         was = before.items.get(column)
         now = after.items.get(column)
-        if was and now and (other := [name for name in shared if not _same(was[old[name]], now[new[name]])]):
-            yield f"{column}: differs for {len(other):,} of {len(shared):,} items ({some(other, 3)})"
+        if not (was and now):
+            continue
+        changed = [name for name in shared if not _same(was[old[name]], now[new[name]])]
+        if changed:
+            yield f"{column}: differs for {len(changed):,} of {len(shared):,} items ({some(changed, 3)})"
 
 
 def repeat(result: Source, run_code: bool = False, **given: Any) -> Repetition:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from readoutbench.analysis.wording import plain
 from readoutbench.cache import atomic, digest
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, unknown
@@ -18,7 +19,6 @@ from readoutbench.figures.sheets import SIDE, Strip, save_strips, spread, trial_
 from readoutbench.files.images import pad_square
 from readoutbench.files.stimuli import write_stimulus
 from readoutbench.files.videos import write_video
-from readoutbench.leaderboard.exports import plain
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress, say
 from readoutbench.protocols import Task

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from readoutbench.analysis.collecting import collect, expand, folders_of
+from readoutbench.analysis.testbeds import Testbed, make_testbeds
 from readoutbench.cache import atomic
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError
-from readoutbench.leaderboard.collect import collect, expand, folders_of
-from readoutbench.leaderboard.pictures import Pictures, picture_path, wanted
-from readoutbench.leaderboard.tables import Testbed, make_testbeds
+from readoutbench.pages.pictures import Pictures, picture_path, wanted
 from readoutbench.progress import say, tracked
 from readoutbench.registry import find_task, list_tasks
 from readoutbench.registry.data import find_dataset, list_data

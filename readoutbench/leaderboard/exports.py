@@ -5,25 +5,15 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from readoutbench.analysis.wording import LATEX, flat, interval, rounded, score_text
 from readoutbench.files.spreadsheets import as_text
-from readoutbench.leaderboard.grids import Cell, Grid, Line
-from readoutbench.leaderboard.rows import is_number
+from readoutbench.pages.grids import Cell, Grid, Line
 from readoutbench.results import Estimate
 
-LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\N{EN DASH}": "--",
-}
 # Brackets make a link only before `(`, and bare addresses only with `://` or `www.`.
 MARKDOWN = re.compile(r"[\\`*_|<>&~$#@]|(?<=\])\(|:(?=//)|(?<=www)\.")
 WHOLE = re.compile(r"0|[1-9]\d{0,8}")  # text that a spreadsheet shows unchanged, though as a number
@@ -39,39 +29,6 @@ class Part:
 
     def __str__(self) -> str:
         return self.head + "".join(self.lines) + self.foot
-
-
-def rounded(value: float) -> str:
-    return f"{value:z.3f}"
-
-
-def interval(score: Estimate) -> str:
-    return "" if score.low is None or score.high is None else f"[{rounded(score.low)}, {rounded(score.high)}]"
-
-
-def score_text(score: Estimate) -> str:
-    return "undefined" if score.value is None else f"{rounded(score.value)} {interval(score)}".strip()
-
-
-def plain(value: Any) -> str:
-    """Any fact of a result, in words."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return (f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}") if is_number(value) else ""
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {plain(inner)}" for key, inner in value.items() if inner is not None)
-    if isinstance(value, list):
-        return " ".join(map(plain, value))
-    return "" if value is None else str(value)
-
-
-def flat(scores: Mapping[str, Estimate]) -> dict[str, float | None]:
-    return {
-        name + suffix: value
-        for name, score in scores.items()
-        for suffix, value in (("", score.value), ("_low", score.low), ("_high", score.high))
-    }
 
 
 def _name(line: Line) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from readoutbench.leaderboard.grids import Cell, Column, Grid, Line, pair, rank_words
-from readoutbench.leaderboard.learning import learnt
-from readoutbench.leaderboard.rows import Row, natural
-from readoutbench.leaderboard.tables import Table, Testbed, model_address, readout_words
+from readoutbench.analysis.rows import Row
+from readoutbench.analysis.testbeds import Table, Testbed, model_address, readout_words
+from readoutbench.analysis.wording import natural
+from readoutbench.pages.grids import Cell, Column, Grid, Line, pair, rank_words
+from readoutbench.pages.learning import learnt
 
 Entry = tuple[Testbed, list[Table], str]  # a column: a table for each kind of input, and the metric
 

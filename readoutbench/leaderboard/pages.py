@@ -1,64 +1,20 @@
-"""The HTML pages. Each holds its own style, script and pictures, and asks the network for nothing."""
+"""The pages of a leaderboard."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
-
-from readoutbench.cache import atomic, digest
-from readoutbench.leaderboard import charts, exports, grids, items, learning, overview, tables
-from readoutbench.leaderboard.grids import Cell, Grid
-from readoutbench.leaderboard.pictures import Pictures
-from readoutbench.leaderboard.rows import Row, is_number
-from readoutbench.leaderboard.svg import Axis
-from readoutbench.leaderboard.tables import Table, Testbed
-
-# Every page starts so, which is how a build knows the files that it may replace.
-SIGNATURE = '<!doctype html>\n<html lang="en" data-generator="readoutbench">'
-
-
-def write(path: Path, text: str) -> Path:
-    with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace", newline="")
-    return path
-
-
-def _cell(cell: Cell, kind: str, brief: bool) -> Markup:
-    """Not a template's macro, because a large board has tens of thousands of these."""
-    score = cell.score
-    value, limits = (score.value, exports.interval(score)) if score else (cell.number, "")
-    below = cell.text if brief else limits
-    if score is None:
-        words = f"<small>{escape(cell.text)}</small>" if brief else str(escape(cell.text))
-    elif score.value is None:
-        words = "<small>undefined</small>"
-    else:
-        words = f"<b>{exports.rounded(score.value)}</b><small>{escape(below)}</small>"
-    attributes = {
-        "class": kind,
-        "data-value": "" if value is None else f"{value:.9g}",
-        "data-pair": cell.pair,
-        "title": score and (score.note or (brief and limits and f"95% interval {limits}")),
-        "style": cell.shade and f"--shade:{cell.shade:.2f}",
-    }
-    start = "".join(f' {name}="{escape(text)}"' for name, text in attributes.items() if text)
-    return Markup(
-        f'<td{start}><a href="{cell.link}">{words}</a></td>' if cell.link else f"<td{start}>{words}</td>"
-    )
-
-
-def _axis(grid: Grid) -> Axis | None:
-    """The scale, in percent of a cell's width, on which a grid's first column is drawn."""
-    scores = [line.cells[0].score for line in (*grid.unfolded, *grid.references)]
-    values = [value for score in scores if score for value in (score.value, score.low, score.high)]
-    return Axis.over(values, 0, 100) if any(value is not None for value in values) else None
+from readoutbench.analysis import testbeds as tables
+from readoutbench.analysis.testbeds import Testbed
+from readoutbench.analysis.wording import is_number
+from readoutbench.leaderboard import exports, overview
+from readoutbench.pages import grids
+from readoutbench.pages.grids import Grid
+from readoutbench.pages.pictures import Pictures
+from readoutbench.pages.rendering import templates
 
 
 def _downloads(grid: Grid) -> dict[str, Any]:
@@ -90,45 +46,10 @@ def _differences(testbeds: Sequence[Testbed], shown: Sequence[Grid]) -> dict[str
     return found
 
 
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("readoutbench.leaderboard"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters.update(
-        plain=exports.plain,
-        score=exports.score_text,
-        readout=tables.readout_words,
-        model_address=tables.model_address,
-        key=lambda *parts: digest(parts)[:6],
-        runs=lambda columns: [(group, len(list(same))) for group, same in groupby(c.group for c in columns)],
-    )
-    environment.globals.update(
-        signature=Markup(SIGNATURE),
-        cell=_cell,
-        axis_of=_axis,
-        downloads=_downloads,
-        charts=charts,
-        grids=grids,
-        items=items,
-        learning=learning,
-        leader=overview.leader,
-    )
-    return environment
-
-
 def _render(template: str, **given: Any) -> str:
-    return _templates().get_template(template).render(**given)
-
-
-def row_page(testbed: Testbed, table: Table, row: Row, pictures: Pictures, on_board: bool = True) -> str:
-    return _render("row.html", testbed=testbed, table=table, row=row, pictures=pictures, on_board=on_board)
+    environment = templates("readoutbench.leaderboard")
+    environment.globals.update(downloads=_downloads, leader=overview.leader)
+    return environment.get_template(template).render(**given)
 
 
 def site_pages(testbeds: Sequence[Testbed], pictures: Pictures) -> Iterator[tuple[str, str]]:
@@ -147,6 +68,11 @@ def site_pages(testbeds: Sequence[Testbed], pictures: Pictures) -> Iterator[tupl
         for table in testbed.tables:
             for row in sorted(table.rows, key=lambda row: row.tags):
                 models[row.model].append((testbed, table, row))
-                yield table.address(row), row_page(testbed, table, row, pictures)
+                yield (
+                    table.address(row),
+                    _render(
+                        "row.html", testbed=testbed, table=table, row=row, pictures=pictures, on_board=True
+                    ),
+                )
     for model, entries in models.items():
         yield tables.model_address(model), _render("model.html", model=model, entries=entries)

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from readoutbench.analysis.rows import Row
+from readoutbench.analysis.testbeds import Table, Testbed
+from readoutbench.analysis.wording import flat
 from readoutbench.leaderboard import exports
-from readoutbench.leaderboard.grids import table_grid
-from readoutbench.leaderboard.rows import Row
-from readoutbench.leaderboard.tables import Table, Testbed
+from readoutbench.pages.grids import table_grid
 
 FORMAT = 1
 
@@ -73,9 +74,9 @@ def as_csv(testbeds: Sequence[Testbed]) -> str:
         test = _test(table) | {"conditions": json.dumps(table.first.conditions)}
         for row in table.rows:
             seeds = {"seeds": ";".join(str(result.seed) for result in row.results)}
-            lines.append(test | {"kind": "model"} | _model(row) | seeds | exports.flat(row.metrics))
+            lines.append(test | {"kind": "model"} | _model(row) | seeds | flat(row.metrics))
         for reference in _references(table):
-            scores = exports.flat(reference.pop("metrics"))
+            scores = flat(reference.pop("metrics"))
             lines.append(test | reference | scores)
     columns = list(dict.fromkeys(name for line in lines for name in line))
     return "".join(map(exports.csv_line, [columns, *(map(line.get, columns) for line in lines)]))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from readoutbench.analysis.collecting import SITE_DATA, Source, collect, expand, folders_of
+from readoutbench.analysis.ranking import rank
+from readoutbench.analysis.testbeds import Testbed, make_testbeds
 from readoutbench.errors import UserError
 from readoutbench.leaderboard import pages, records
-from readoutbench.leaderboard.collect import SITE_DATA
-from readoutbench.leaderboard.pictures import Pictures
-from readoutbench.leaderboard.ranking import rank
-from readoutbench.leaderboard.tables import Testbed
+from readoutbench.pages.pictures import Pictures
+from readoutbench.pages.rendering import SIGNATURE, write
 
 EXPORTS = {
     "leaderboard.md": records.as_markdown,
@@ -20,9 +21,19 @@ EXPORTS = {
 }
 
 
+def build_leaderboard(results: Source | Iterable[Source], out: str | Path) -> Path:
+    """Write a static site and its tables into `out`, and return the path of `index.html`.
+
+    `results` are result files, folders that hold them at any depth, or `Result` objects. Pictures come from
+    the folder `stimuli` beside the files, where there is one.
+    """
+    sources = list(expand(results))
+    return write_site(make_testbeds(collect(sources)), Pictures(folders_of(sources)), Path(out))
+
+
 def _is_ours(page: Path) -> bool:
     with page.open(encoding="utf-8", errors="replace") as stream:
-        return stream.read(len(pages.SIGNATURE)) == pages.SIGNATURE
+        return stream.read(len(SIGNATURE)) == SIGNATURE
 
 
 def write_site(testbeds: Sequence[Testbed], pictures: Pictures, out: Path) -> Path:
@@ -38,9 +49,9 @@ def write_site(testbeds: Sequence[Testbed], pictures: Pictures, out: Path) -> Pa
 
     for testbed in testbeds:
         rank(testbed)
-    written = {pages.write(out / address, page) for address, page in pages.site_pages(testbeds, pictures)}
+    written = {write(out / address, page) for address, page in pages.site_pages(testbeds, pictures)}
     for name, export in EXPORTS.items():
-        pages.write(out / name, export(testbeds))
+        write(out / name, export(testbeds))
     for folder in ("tasks", "models", "rows"):
         for page in (out / folder).glob("*.html"):
             if page not in written and page.is_file() and _is_ours(page):

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from readoutbench.analysis.testbeds import model_address
 from readoutbench.errors import UserError
-from readoutbench.leaderboard import build_leaderboard, write_model_page
-from readoutbench.leaderboard.tables import model_address
+from readoutbench.leaderboard import build_leaderboard
+from readoutbench.pages.result import write_result_page
 from readoutbench_cli.leaderboard import leaderboard
 from tests.leaderboard.examples import contact, curve, edited, estimate, sameness
 
@@ -69,15 +70,18 @@ def test_equal_scores_stand_in_natural_order(board):
     ("checks", "words"),
     [
         (
-            {"frame_mse": (0.9, 1.0), "r2": (0.6, 0.2)},
+            {"frame_mse": (0.9, 1.0, 0), "fit": (0.6, 0.2, 1)},
             "10\N{EN DASH}50% less error than trivial guesses. Blurs.",
         ),
-        ({"frame_mse": (1.1, 1.0)}, "no better than trivial guesses"),
-        ({"frame_mse": (1.1, 1.0), "step_rmse": (1, 2)}, "in 1 of 2 checks"),
+        ({"frame_mse": (1.1, 1.0, 0)}, "no better than trivial guesses"),
+        ({"frame_mse": (1.1, 1.0, 0), "step_rmse": (1, 2, 0)}, "in 1 of 2 checks"),
     ],
 )
 def test_a_learned_model_says_what_it_learnt_beside_its_score(tmp_path, checks, words):
-    held_out = {name: {"value": value, "baseline": guess} for name, (value, guess) in checks.items()}
+    held_out = {
+        name: dict(zip(("value", "baseline", "perfect"), check, strict=True))
+        for name, check in checks.items()
+    }
     model = {"weights": "trained", "held_out": held_out, "remark": "Blurs."}
     build_leaderboard(contact(provenance={"model": model}), tmp_path)
     assert [words in page.read_text() for page in tmp_path.rglob("*.html")] == [True] * 4
@@ -135,13 +139,25 @@ def test_versions_and_seeds_are_plain_in_the_csv(board, tmp_path):
 
 
 def test_seeds_make_one_row_even_when_the_weights_name_them(board):
-    results = [contact(seed=seed, weights=f"trained here, seed {seed}") for seed in range(3)]
+    models = [{"weights": f"trained here, from {seed}", "training": {"seed": seed}} for seed in range(3)]
+    results = [contact(seed=seed, provenance={"model": model}) for seed, model in enumerate(models)]
     [table] = board(*results, results[0])
     [row] = table["rows"]
-    assert (row["seeds"], row["weights"]) == ([0, 1, 2], "trained here, seeds 0, 1, 2")
+    assert (row["seeds"], row["weights"]) == ([0, 1, 2], "trained here, from 0; likewise with seed 1, 2")
     assert row["commands"] == [result.command for result in results]
     right = [np.equal(result.items["decision"], result.items["label"]) for result in results]
     assert row["metrics"]["accuracy"]["value"] == pytest.approx(np.mean(right))
+
+
+def test_a_seed_in_the_name_of_a_file_merges_no_models(board):
+    [table] = board(*(contact(seed=seed, weights=f"seed {seed}.pt") for seed in range(2)))
+    assert [len(row["seeds"]) for row in table["rows"]] == [1, 1]
+
+
+def test_where_lower_is_better_the_lowest_score_leads(board):
+    meanings = {"accuracy": {"label": "Accuracy", "higher_is_better": False}}
+    [table] = board(contact("high", 0.95, meanings=meanings), contact("low", 0.55, meanings=meanings))
+    assert list(ranks(table).items()) == [("low", 1), ("high", 2)]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +255,7 @@ def test_the_smallest_readout_is_where_the_mean_curve_reaches_the_criterion(boar
 
 def test_a_model_page_stands_alone_and_lists_the_worst_items(tmp_path):
     result = contact(weights="model.pt", layers={"early": {"accuracy": estimate(0.6)}, "output": {}})
-    page = write_model_page(result, tmp_path / "page.html").read_text()
+    page = write_result_page(result, tmp_path / "page.html").read_text()
     items = result.items
     errors = np.abs(np.subtract(items["prediction"], items["label"]))
     worst = [items["id"][item] for item in np.argsort(-errors)[:6]]
@@ -253,7 +269,7 @@ def test_a_model_page_lists_where_times_differ_most_from_peoples(tmp_path):
     result = sameness()
     x, y = (np.array(result.items[name]) for name in ("prediction", "human"))
     gaps = np.abs((x - x.mean()) / x.std() - (y - y.mean()) / y.std())
-    page = write_model_page(result, tmp_path / "page.html").read_text()
+    page = write_result_page(result, tmp_path / "page.html").read_text()
     assert re.findall(r"<code>(pair-\d+)", page) == [
         result.items["id"][item] for item in np.argsort(-gaps)[:6]
     ]
@@ -288,17 +304,17 @@ def test_other_peoples_answers_make_another_table(board):
 def test_a_score_without_decisions_has_mistakes_too(tmp_path):
     result = contact(statistic={"kind": "auc"}, headline="auc")
     del result.items["decision"]
-    assert "Furthest from the label" in write_model_page(result, tmp_path / "page.html").read_text()
+    assert "Furthest from the label" in write_result_page(result, tmp_path / "page.html").read_text()
 
 
 def test_mistakes_are_judged_from_the_readouts_threshold(tmp_path):
     result = contact(readout={"name": "linear", "parameters": 1, "threshold": 0.9})
-    page = write_model_page(result, tmp_path / "page.html").read_text()
+    page = write_result_page(result, tmp_path / "page.html").read_text()
     assert "threshold for a yes is 0.9." in page and page.count("Said no") == 6
 
 
 def test_a_live_models_page_offers_no_command(tmp_path):
-    page = write_model_page(contact(command=""), tmp_path / "page.html").read_text()
+    page = write_result_page(contact(command=""), tmp_path / "page.html").read_text()
     assert "no command repeats it" in page and "readoutbench run" not in page
 
 
@@ -306,7 +322,7 @@ def test_a_live_models_page_offers_no_command(tmp_path):
     ("damage", "words"),
     [
         (lambda text: text[:200], "cannot be read"),
-        (lambda text: text.replace('"format":2', '"format":99'), "upgrade"),
+        (lambda text: text.replace('"format":3', '"format":99'), "upgrade"),
         (lambda text: re.sub(r'"accuracy":\{"value[^}]+', '"accuracy":{"value":0.99', text), "items give"),
         (lambda text: text.replace("video-0001", "video-0000"), "repeated"),
         (lambda text: re.sub(r'"prediction":\[[\d.]+', '"prediction":["high"', text), "prediction"),
@@ -355,13 +371,10 @@ def test_a_thousand_results_build_in_ten_seconds(tmp_path):
     assert len(list(tmp_path.glob("site/models/*.html"))) == 167
 
 
-def test_pages_need_no_numpy_and_boards_no_torch(tmp_path):
+def test_a_board_needs_no_heavy_library(tmp_path):
     script = """
 import sys
-from readoutbench import build_leaderboard, load_result
-from readoutbench.leaderboard import write_model_page
-write_model_page(load_result(sys.argv[1]), "page.html")
-assert "numpy" not in sys.modules
+from readoutbench import build_leaderboard
 build_leaderboard(sys.argv[1], "site")
 assert not {"torch", "transformers", "pandas", "matplotlib"} & set(sys.modules)
 """

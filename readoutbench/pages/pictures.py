@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from readoutbench.leaderboard import items
-from readoutbench.leaderboard.tables import Testbed, slug
+from readoutbench.analysis.mistakes import mistakes
+from readoutbench.analysis.testbeds import Testbed, slug
+from readoutbench.pages import items
 from readoutbench.results import Result
 
 TYPES = {".webp": "image/webp", ".jpg": "image/jpeg"}
@@ -49,6 +50,6 @@ def wanted(testbeds: Iterable[Testbed]) -> list[tuple[Testbed, str]]:
         [(testbed, mistake.id) for mistake in listed.worst]
         for testbed in generated
         for row in testbed.rows
-        for listed in items.mistakes(row)
+        for listed in mistakes(row)
     ]
     return list(dict.fromkeys([*first, *(one for turn in zip_longest(*lists) for one in turn if one)]))

@@ -8,10 +8,12 @@ from statistics import fmean
 from typing import Any
 
 from readoutbench import results
-from readoutbench.leaderboard import svg
-from readoutbench.leaderboard.rows import Row, is_number, natural
-from readoutbench.leaderboard.svg import Plot, Reference, Series
-from readoutbench.leaderboard.tables import Table, shared_columns
+from readoutbench.analysis.items import shared_columns
+from readoutbench.analysis.rows import Row
+from readoutbench.analysis.testbeds import Table
+from readoutbench.analysis.wording import is_number, natural
+from readoutbench.pages import svg
+from readoutbench.pages.svg import Plot, Reference, Series
 
 
 def of_rows(table: Table, rows: Sequence[Row]) -> list[Plot]:

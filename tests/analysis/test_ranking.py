@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from readoutbench.analysis import ranking
 from readoutbench.comparison import Differences, paired
-from readoutbench.leaderboard import ranking
 from readoutbench.results import Statistic
 
 ACCURACY = Statistic(kind="accuracy")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from readoutbench.leaderboard.learning import learnt
-from readoutbench.leaderboard.rows import Row
-from readoutbench.leaderboard.tables import Table, Testbed, meaning
+from readoutbench.analysis.rows import Row
+from readoutbench.analysis.testbeds import Table, Testbed
+from readoutbench.pages.learning import learnt
 from readoutbench.results import Estimate
 
 NO_PEOPLE = "No human data came with these stimuli."
@@ -165,7 +165,7 @@ def row_grids(table: Table, row: Row) -> list[Grid]:
         metrics = dict.fromkeys(name for scores in parts.values() for name in scores)
         metrics = dict.fromkeys(sorted(metrics, key=lambda name: name != table.headline))
         if len(parts) > 1 and metrics:
-            columns = [Column((m := meaning(row.first, name)).label, m.measures) for name in metrics]
+            columns = [Column((m := row.first.meaning(name)).label, m.measures) for name in metrics]
             lines = [
                 Line(part, [Cell(scores.get(name)) for name in metrics], note="chosen" * (part in chosen))
                 for part, scores in parts.items()

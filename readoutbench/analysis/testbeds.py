@@ -6,15 +6,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
+from readoutbench.analysis.items import in_id_order, measured_on
+from readoutbench.analysis.rows import Row, average_each, average_nested, make_rows
+from readoutbench.analysis.wording import natural
 from readoutbench.cache import digest
-from readoutbench.leaderboard.rows import Row, average_each, average_nested, is_number, make_rows, natural
-from readoutbench.results import Estimate, Metric, Result, Statistic
-
-if TYPE_CHECKING:
-    from readoutbench.comparison import Differences
+from readoutbench.comparison import Differences
+from readoutbench.results import Estimate, Metric, Result
 
 
 def slug(words: str, *key: object) -> str:
@@ -28,13 +28,6 @@ def model_address(model: str) -> str:
 
 def readout_words(name: str) -> str:
     return f"{'searched' if name == 'search' else name} readout"
-
-
-def meaning(result: Result, metric: str) -> Metric:
-    """What the task says of a metric. One that is measured against people's data is alignment."""
-    found = result.meaning(metric)
-    aligned = found.statistic and found.statistic.against == "human"
-    return found.model_copy(update={"measures": "alignment"}) if aligned else found
 
 
 @dataclass(eq=False)
@@ -67,7 +60,7 @@ class Table:
 
     @cached_property
     def slug(self) -> str:
-        return slug(self.title, repr(_test(self.first)), _method(self.first))
+        return slug(self.title, repr(measured_on(self.first)), _method(self.first))
 
     def address(self, row: Row) -> str:
         return f"rows/{slug(f'{row.name} {self.first.task} {self.first.data}', self.slug)}.html"
@@ -77,7 +70,7 @@ class Table:
         found: dict[str, Metric] = {}
         # Results that say what their metrics mean come first.
         for row in sorted(self.rows, key=lambda row: not row.first.meanings):
-            found |= {name: meaning(row.first, name) for name in row.metrics if name not in found}
+            found |= {name: row.first.meaning(name) for name in row.metrics if name not in found}
         return found
 
     @cached_property
@@ -130,7 +123,16 @@ class Testbed:
 
     @cached_property
     def address(self) -> str:
-        return f"tasks/{slug(f'{self.first.task} {self.first.data}', repr(_test(self.first)))}.html"
+        return f"tasks/{slug(f'{self.first.task} {self.first.data}', repr(measured_on(self.first)))}.html"
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for row in self.rows for result in row.results]
+
+    @property
+    def main_metrics(self) -> dict[str, Metric]:
+        """By name, those of any of its tables."""
+        return {name: table.metrics[name] for table in self.tables for name in table.main_metrics.values()}
 
     @property
     def has_people(self) -> bool:
@@ -153,37 +155,6 @@ class Testbed:
         ]
 
 
-def shared_columns(statistic: Statistic) -> list[str]:
-    """The item columns that describe the test, and so must be the same for every model."""
-    names = ["label", "scenario", "group", statistic.against, statistic.where, statistic.strata]
-    return list(dict.fromkeys(filter(None, [*names, *statistic.factors, *statistic.covariates])))
-
-
-def in_id_order(result: Result) -> Result:
-    ids = list(map(str, result.items["id"]))
-    order = sorted(range(len(ids)), key=ids.__getitem__)
-    if order == list(range(len(ids))):
-        return result
-    items = {name: [column[row] for row in order] for name, column in result.items.items()}
-    return result.model_copy(update={"items": items})
-
-
-@lru_cache(maxsize=64)
-def comparable(column: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Machines may differ in the last digits of a mean, and NaN equals nothing."""
-    return tuple((round(v, 6) if is_number(v) else None) if isinstance(v, float) else v for v in column)
-
-
-def _test(result: Result) -> tuple[Any, ...]:
-    """What a result was measured on."""
-    columns = [name for name in ("id", "human", *shared_columns(result.statistic)) if name in result.items]
-    return (
-        *(result.ranked, result.task, result.data, result.protocol, result.task_version, result.data_version),
-        *(repr(sorted(result.conditions.items())), result.headline, result.statistic.model_dump_json()),
-        *((name, comparable(tuple(result.items[name]))) for name in columns),
-    )
-
-
 def _method(result: Result) -> tuple[Any, ...]:
     """How it was read out. Tables stand in this order."""
     readout = result.readout
@@ -194,7 +165,7 @@ def make_testbeds(results: Iterable[Result]) -> list[Testbed]:
     """Testbeds whose tables are not yet ranked. Within a task, those with people's data come last."""
     alike: dict[Any, dict[Any, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for result in map(in_id_order, results):
-        alike[_test(result)][_method(result)].append(result)
+        alike[measured_on(result)][_method(result)].append(result)
     testbeds = [
         Testbed([Table(sorted(make_rows(methods[key]), key=_best_first)) for key in sorted(methods)])
         for methods in alike.values()
@@ -214,4 +185,5 @@ def make_testbeds(results: Iterable[Result]) -> list[Testbed]:
 
 
 def _best_first(row: Row) -> tuple[bool, float, list[Any]]:
-    return row.score.value is None, -(row.score.value or 0), natural(row.name)
+    sign = row.first.meaning(row.first.headline).sign
+    return row.score.value is None, -sign * (row.score.value or 0), natural(row.name)

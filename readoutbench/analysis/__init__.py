@@ -1,0 +1,1 @@
+"""Finished results: finding, checking, naming, grouping and ranking them. Nothing here makes a score."""
