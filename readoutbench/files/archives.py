@@ -21,6 +21,7 @@ MAX_MEMBERS = 1_000_000
 MAX_RATIO = 100
 ALLOWANCE_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**20
+LEAST_FILE_BYTES = 4096  # what even an empty file takes on disk
 
 
 class _Gzip(gzip.GzipFile):
@@ -44,11 +45,15 @@ def _extract(stream: BufferedReader, folder: Path) -> Iterator[int]:
     if stream.peek(2).startswith(b"PK"):
         with zipfile.ZipFile(stream) as archive:
             for entry in archive.infolist():
+                encrypted = entry.flag_bits & 1
                 # zipfile inflates the other methods without bound.
-                if entry.flag_bits & 1 or entry.compress_type > zipfile.ZIP_DEFLATED:
+                if encrypted or entry.compress_type > zipfile.ZIP_DEFLATED:
                     raise tarfile.FilterError("it is encrypted, or compressed by a method other than deflate")
                 yield entry.file_size
-                entry.filename = _inside(entry.filename) + "/" * entry.filename.endswith(("/", "\\"))
+                is_folder = entry.filename.endswith(("/", "\\"))
+                entry.filename = _inside(entry.filename)
+                if is_folder:
+                    entry.filename += "/"
                 archive.extract(entry, folder)
         return
     with _Gzip(fileobj=stream) as inflated, tarfile.open(fileobj=inflated, mode="r:") as tar:
@@ -78,14 +83,16 @@ def unpack(archive: str | Path, folder: str | Path) -> Path:
         ):
             free = shutil.disk_usage(draft).free
             total = 0
-            done = 0
+            megabytes_shown = 0
             for count, size in enumerate(_extract(stream, draft), 1):
-                total = total + max(size, 4096)
+                total += max(size, LEAST_FILE_BYTES)
                 if total > limit or count > MAX_MEMBERS:
                     raise tarfile.FilterError(f"it expands past {limit:,} bytes or {MAX_MEMBERS:,} files")
                 if total > free:
                     raise OSError(0, f"it needs more than the {free / 1e9:.1f} GB that are free")
-                advance(-done + (done := stream.tell() // 10**6))
+                megabytes_read = stream.tell() // 10**6
+                advance(megabytes_read - megabytes_shown)
+                megabytes_shown = megabytes_read
     except tarfile.FilterError as cause:
         raise UserError(f"{archive} was not unpacked: {cause}. If you trust it, unpack it by hand.") from None
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError):

@@ -30,20 +30,23 @@ SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 def _readings(text: str) -> dict[str, float]:
     """The number that the text stands for under each decimal mark that it fits."""
-    return {
-        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text.replace("\u2212", "-")).replace(",", "."))
-        for mark, spelling in SPELLINGS.items()
-        if spelling.fullmatch(text)
-    }
+    readings = {}
+    for mark, spelling in SPELLINGS.items():
+        if spelling.fullmatch(text):
+            signed = text.replace("\u2212", "-")
+            ungrouped = re.sub(rf"[^\deE+\-{mark}]", "", signed)
+            readings[mark] = float(ungrouped.replace(",", "."))
+    return readings
 
 
 def decimal_marks(cells: Iterable[Cell]) -> set[str]:
     """The decimal marks of those numbers that can be read in one way only."""
     marks: set[str] = set()
     for cell in cells:
-        unseen = isinstance(cell, str) and any(mark in cell for mark in SPELLINGS.keys() - marks)
-        if unseen and len(readings := _readings(str(cell).rstrip("% \xa0"))) == 1:
-            marks.update(readings)
+        if isinstance(cell, str) and any(mark in cell for mark in SPELLINGS.keys() - marks):
+            readings = _readings(cell.rstrip("% \xa0"))
+            if len(readings) == 1:
+                marks.update(readings)
     return marks
 
 
@@ -55,7 +58,7 @@ def _number(cell: Cell, kind: str, mark: str | None) -> float:
     readings = _readings(cell)
     if not readings:
         raise ValueError("is not a number. Give digits alone, such as 12 or 0.5")
-    low = sorted(readings.values(), key=abs)[0]
+    low = min(readings.values(), key=abs)
     high = max(readings.values(), key=abs)
     if low == high or kind == "probability":
         return low
@@ -82,7 +85,9 @@ def one_spelling(cells: Iterable[Cell], loosely: bool = False) -> dict[Cell, str
 
 
 def is_missing(cell: Cell, kind: str) -> bool:
-    return cell == "" if kind in TEXTS else isinstance(cell, str) and cell.lower() in MISSING
+    if kind in TEXTS:
+        return cell == ""
+    return isinstance(cell, str) and cell.lower() in MISSING
 
 
 def parse(cell: Cell, kind: str, mark: str | None) -> float | bool:

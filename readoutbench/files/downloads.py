@@ -19,7 +19,8 @@ ATTEMPTS = 20
 
 def _fault(path: Path, checksum: str | None, size: int | None) -> str | None:
     """What is wrong with a file, if anything."""
-    if size is not None and (found := path.stat().st_size) != size:
+    found = path.stat().st_size
+    if size is not None and found != size:
         return f"it has {found:,} bytes, not {size:,}"
     if checksum:
         algorithm, _, expected = checksum.partition(":")
@@ -38,7 +39,8 @@ def _transfer(url: str, part: Path, version: Path, title: str, size: int | None)
     headers = {"Accept-Encoding": "identity"}
     if have:
         headers["Range"] = f"bytes={have}-"
-        if version.exists() and (known := version.read_text()):
+        known = version.read_text() if version.exists() else ""
+        if known:
             headers["If-Range"] = known  # a file that has changed is then sent from its start
     with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
         extent = response.headers.get("Content-Range", "")
@@ -50,7 +52,8 @@ def _transfer(url: str, part: Path, version: Path, title: str, size: int | None)
         response.raise_for_status()
         have = have if response.status_code == 206 else 0
         coming = int(response.headers.get("Content-Length") or 0)
-        if coming > (free := shutil.disk_usage(part.parent).free):
+        free = shutil.disk_usage(part.parent).free
+        if coming > free:
             raise UserError(
                 f"{title} needs {coming / 1e9:.1f} GB more, and {part.parent} has {free / 1e9:.1f} GB free. "
                 "Make room, or set READOUTBENCH_DATA to a folder on a larger disk."
@@ -69,7 +72,8 @@ def _transfer(url: str, part: Path, version: Path, title: str, size: int | None)
 def _fetch(url: str, path: Path, checksum: str | None, size: int | None) -> None:
     import requests
 
-    part, version = (path.with_name(f".{path.name}.{suffix}") for suffix in ("part", "version"))
+    part = path.with_name(f".{path.name}.part")
+    version = path.with_name(f".{path.name}.version")
     part.touch()
     for attempts_left in reversed(range(ATTEMPTS)):
         before = part.stat().st_size

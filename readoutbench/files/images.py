@@ -101,7 +101,8 @@ def read_image(file: str | Path | bytes, background: int | None = None) -> np.nd
     What is transparent shows the grey level `background`: by default white, or black behind a white shape.
     """
     with _opened(file) as image:
-        if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        profile = image.info.get("icc_profile")
+        if image.mode == "CMYK" and profile:
             screen = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB") or image
         elif image.has_transparency_data:

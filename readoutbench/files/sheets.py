@@ -80,7 +80,8 @@ def _eprime_rows(text: str) -> Iterator[Row]:
             inner = []
             while trials and trials[-1][0] > level:
                 inner.append(trials.pop()[1])
-            trials += [(level, values | one) for one in inner[::-1] or [{}]]
+            inner.reverse()
+            trials += [(level, values | one) for one in inner or [{}]]
     titles = list(header | {name: "" for _, one in trials for name in one})
     yield 1, list(titles)
     for number, (_, one) in enumerate(trials, 2):
@@ -104,7 +105,8 @@ def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
             if len(row_lines) > 1:
                 next(csv.reader(row_lines, delimiter=separator, skipinitialspace=True, strict=True))
             row_lines.clear()
-            yield (number := number + 1), [cell.strip().strip(INVISIBLE) for cell in cells]
+            number += 1
+            yield number, [cell.strip().strip(INVISIBLE) for cell in cells]
     except csv.Error as error:
         raise UserError(
             f"{path}, row {number + 1}: a quotation mark is out of place, or a cell is too long ({error}). "
@@ -124,7 +126,8 @@ def _workbook_rows(path: Path, sheet: Any) -> Iterator[Row]:
     cells = 0
     try:
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if number > MAX_ROWS or (cells := cells + len(values)) > MAX_WORKBOOK_CELLS:
+            cells += len(values)
+            if number > MAX_ROWS or cells > MAX_WORKBOOK_CELLS:
                 raise _over_limit(path)
             yield number, [_trimmed(value) for value in values]
     except WORKBOOK_FAULTS:

@@ -31,16 +31,25 @@ def data_tag(dataset: Dataset) -> str:
 def _side_by_side(pictures: Sequence[np.ndarray]) -> np.ndarray:
     """Each in the middle of the tallest one's height, on black."""
     height = max(len(picture) for picture in pictures)
-    spare = [height - len(picture) for picture in pictures]
-    return np.hstack(
-        [np.pad(one, ((n // 2, n - n // 2), (0, 0), (0, 0))) for one, n in zip(pictures, spare, strict=True)]
-    )
+    padded = []
+    for picture in pictures:
+        above = (height - len(picture)) // 2
+        below = height - len(picture) - above
+        padded.append(np.pad(picture, ((above, below), (0, 0), (0, 0))))
+    return np.hstack(padded)
+
+
+def _with_even_sides(picture: np.ndarray) -> np.ndarray:
+    """Browsers play only such videos."""
+    height, width = picture.shape[:2]
+    return np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
 
 
 def _pictures(sources: Sequence[Source], frames: Sequence[int], side: int | None) -> Iterator[np.ndarray]:
     for start in range(0, len(frames), FRAMES_A_READ):
         part = list(frames[start : start + FRAMES_A_READ])
-        yield from map(_side_by_side, zip(*(source.frames(part, side) for source in sources), strict=True))
+        clips = [source.frames(part, side) for source in sources]
+        yield from map(_side_by_side, zip(*clips, strict=True))
 
 
 def write_stimulus(
@@ -55,6 +64,5 @@ def write_stimulus(
     if len(frames) == 1:
         Image.fromarray(next(pictures)).save(path)
     else:
-        even = (np.pad(one, [(0, n % 2) for n in (*one.shape[:2], 0)], "edge") for one in pictures)
-        write_video(path, even, fps)
+        write_video(path, map(_with_even_sides, pictures), fps)
     return path

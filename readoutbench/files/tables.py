@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 HEADER_WITHIN_ROWS = 100
 ALIKE_COLUMNS = 16  # how many columns of one title are looked at
+MOST_TITLES = 40  # in a message
+AGAIN = " in column "  # joins a title that stands twice to its place
 REQUIRED_TYPES = dict.fromkeys(TEXTS, object) | {
     "number": float,
     "probability": float,
@@ -42,7 +45,13 @@ class _Header:
     cells: list[Cell]
     missing: list[str]
 
+    def unlikeliness(self) -> tuple[int, bool, int]:
+        """Of rows that lack as many columns, the header is a wide one, under the most usual separator."""
+        width = sum(cell != "" for cell in self.cells)
+        return len(self.missing), self.sheet.separator == " ", -width
 
+
+@lru_cache(maxsize=4096)
 def _plain(title: Cell) -> str:
     """A column's title without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(title).casefold())
@@ -51,12 +60,14 @@ def _plain(title: Cell) -> str:
 def _places(cells: Sequence[Cell], titles: Sequence[str]) -> list[int]:
     """Where a header holds the first of these titles that it has."""
     plain = [_plain(cell) for cell in cells]
-    found = ([place for place, cell in enumerate(plain) if cell == _plain(title)] for title in titles)
-    return next(filter(None, found), [])[:ALIKE_COLUMNS]
+    for title in map(_plain, titles):
+        if title in plain:
+            return [place for place, cell in enumerate(plain) if cell == title][:ALIKE_COLUMNS]
+    return []
 
 
 def _find_header(
-    path: Path, lacks: Callable[[list[Cell]], list[str]], encoding: str | None = None
+    path: Path, lacks: Callable[[list[Cell]], list[str]], encoding: str | None = None, flag: str | None = None
 ) -> _Header:
     """The first row that `lacks` no column. Looking for it settles the separator or the sheet."""
     candidates = []
@@ -74,20 +85,22 @@ def _find_header(
             faults.append(fault)
         if sheet.separator and candidates and not candidates[-1].missing:
             break
+    if faults and not candidates:
+        raise faults[0]
     if not candidates:
-        raise (
-            faults[0] if faults else NoTable(f"{path} is empty. It needs the columns {some(required, 9)}.")
-        )
+        raise NoTable(f"{path} is empty. It needs the columns {some(required, 9)}.")
     whole = [header for header in candidates if not header.missing]
     if len(whole) > 1:
         titles = some(repr(header.sheet.title) for header in whole)
         raise UserError(f"{path} has the table's columns on several sheets: {titles}. Keep or show only one.")
-    best = min(candidates, key=lambda header: len(header.missing))
+    best = min(candidates, key=_Header.unlikeliness)
     if best.missing:
-        seen = some((repr(str(cell)[:40]) for cell in best.cells if cell != ""), 12)
+        seen = some((repr(str(cell)[:40]) for cell in best.cells if cell != ""), MOST_TITLES)
+        namings = " ".join(f"{flag} {role}=COLUMN" for role in best.missing)
+        otherwise = f", or say which column is meant with {namings}" if flag else ""
         raise NoTable(
             f"{path} has no column {some(map(repr, best.missing), 9)}: row {best.number} has {seen}. "
-            f"Give it a header row that names {some(required, 9)}."
+            f"Give it a header row that names {some(required, 9)}{otherwise}."
         )
     return best
 
@@ -124,21 +137,22 @@ def _read_cells(
     numbers, columns = _read_rows(path, header, [place for found in places.values() for place in found])
     chosen = {}
     for name, found in places.items():
-        used = [place for place in found if any(cell != "" for cell in columns[place])] or found[:1]
-        if used and header.cells[used[0]] != "" and any(columns[one] != columns[used[0]] for one in used[1:]):
+        if not found:
+            continue
+        filled = [place for place in found if any(cell != "" for cell in columns[place])]
+        first, *others = filled or found[:1]
+        if header.cells[first] != "" and any(columns[other] != columns[first] for other in others):
             raise UserError(f"{path}, row {header.number}: several columns are called {name!r}. Keep one.")
-        if used:
-            chosen[name] = columns[used[0]]
+        chosen[name] = columns[first]
     return numbers, chosen
 
 
-def _mention_near_misses(path: Path, header: _Header, titles: Mapping[str, Sequence[str]]) -> None:
+def mention_near_misses(path: Path, absent: Iterable[str], unused: Iterable[Cell]) -> None:
     """A misspelt optional column would otherwise be passed over in silence."""
-    known = {_plain(title) for options in titles.values() for title in options}
-    unused = {_plain(cell): cell for cell in header.cells if _plain(cell) not in known}
-    for name, options in titles.items():
-        if not _places(header.cells, options) and (near := get_close_matches(_plain(name), unused, 1, 0.8)):
-            say(f"{path}: the column {unused[near[0]]!r} is not used. If it is {name!r}, rename it.")
+    titles = {_plain(title): title for title in unused}
+    for name in absent:
+        if near := get_close_matches(_plain(name), titles, 1, 0.8):
+            say(f"{path}: the column {titles[near[0]]!r} is not used. If it is {name!r}, rename it.")
 
 
 def _decimal_mark(cells: Sequence[Cell], others: set[str], separator: str | None) -> str | None:
@@ -146,11 +160,14 @@ def _decimal_mark(cells: Sequence[Cell], others: set[str], separator: str | None
     marks = decimal_marks(cells) or others
     if len(marks) == 1:
         return min(marks)
-    has_comma = any("," in cell for cell in cells if isinstance(cell, str))
-    return "." if not has_comma and (separator == "," or (separator != ";" and not marks)) else None
+    if any("," in cell for cell in cells if isinstance(cell, str)):
+        return None
+    if separator == "," or (separator != ";" and not marks):
+        return "."
+    return None
 
 
-def _refuse_repeats(path: Path, table: pd.DataFrame, names: list[str]) -> None:
+def refuse_repeats(path: Path, table: pd.DataFrame, names: list[str]) -> None:
     repeats = table.loc[table.duplicated(names, keep=False), names].dropna()
     if len(repeats):
         first = repeats.iloc[0]
@@ -159,20 +176,65 @@ def _refuse_repeats(path: Path, table: pd.DataFrame, names: list[str]) -> None:
         raise UserError(f"{path}, rows {some(rows)}: {what} appears more than once. Keep one of these rows.")
 
 
-def read_columns(
-    path: Path, lacks: Callable[[list[Cell]], list[str]], encoding: str | None = None
-) -> tuple[list[int], dict[str, list[Cell]], str | None]:
-    """The row numbers, every column's cells by its title, and the separator.
+@dataclass(frozen=True)
+class Columns:
+    """Every titled column of a table, before any is given a meaning."""
 
-    `lacks(row)` names the columns that a row would lack as the header.
+    path: Path
+    numbers: list[int]  # of the rows, as a spreadsheet shows them
+    cells: dict[str, list[Cell]]  # by title
+    separator: str | None
+
+    def filled(self) -> list[str]:
+        """The titles of the columns that hold anything."""
+        return [title for title, cells in self.cells.items() if any(cell != "" for cell in cells)]
+
+    def named(self, given: str, purpose: str) -> list[str]:
+        """The titles that a user's option names, all of which must be there."""
+        found = titled(given, self.cells)
+        absent = [name for name in given.split(",") if name.strip() and not titled(name, self.cells)]
+        if absent and given not in found:
+            raise UserError(
+                f"{self.path} has no column {absent[0]!r} {purpose}: it has {some(self.cells, MOST_TITLES)}."
+            )
+        return found
+
+    def only_one(self, titles: Sequence[str], role: str) -> str:
+        """The first of these columns that holds anything. No other may differ from it."""
+        filled = [title for title in titles if any(cell != "" for cell in self.cells[title])]
+        first, *others = filled or titles[:1]
+        if any(self.cells[other] != self.cells[first] for other in others):
+            raise UserError(f"{self.path}: several columns are called {role!r}: {some(filled)}. Keep one.")
+        return first
+
+
+def titled(given: str, titles: Iterable[str]) -> list[str]:
+    """The titles that a text names, with commas between several. Case and punctuation do not count."""
+    titles = list(titles)
+    if "," in given and given in titles:
+        return [given]
+    wanted = {_plain(name) for name in given.split(",")} - {""}
+    return [title for title in titles if _plain(title.partition(AGAIN)[0]) in wanted]
+
+
+def read_columns(
+    path: Path,
+    lacks: Callable[[list[str]], list[str]],
+    encoding: str | None = None,
+    flag: str | None = None,
+) -> Columns:
+    """`lacks(titles)` names the columns that a row would lack as the header.
+
+    `flag` is the option with which the user can name those columns.
     """
-    header = _find_header(existing_file(path), lacks, encoding)
+    path = existing_file(path)
+    header = _find_header(path, lambda row: lacks([str(cell) for cell in row]), encoding, flag)
     titles = {place: str(title) for place, title in enumerate(header.cells) if title != ""}
     numbers, cells = _read_rows(path, header, titles)
     columns: dict[str, list[Cell]] = {}
     for place, title in titles.items():
-        columns[f"{title}[{place + 1}]" if title in columns else title] = cells[place]
-    return numbers, columns, header.sheet.separator
+        columns[f"{title}{AGAIN}{place + 1}" if title in columns else title] = cells[place]
+    return Columns(path, numbers, columns, header.sheet.separator)
 
 
 def typed(
@@ -231,10 +293,12 @@ def read_table(
     titles = {name: (name, *aliases.get(name, ())) for name in (*columns, *optional)}
     header = _find_header(path, lambda row: [name for name in columns if not _places(row, titles[name])])
     numbers, cells = _read_cells(path, header, titles)
-    _mention_near_misses(path, header, titles)
+    known = {_plain(title) for options in titles.values() for title in options}
+    unused = [title for title in header.cells if _plain(title) not in known]
+    mention_near_misses(path, [name for name in titles if name not in cells], unused)
     table = typed(path, numbers, cells, kinds, columns, header.sheet.separator)
     if keys := [name for name in unique if name in table]:
-        _refuse_repeats(path, table, keys)
+        refuse_repeats(path, table, keys)
     return table
 
 

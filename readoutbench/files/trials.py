@@ -154,11 +154,12 @@ def _read_file(
     def lacking(kinds: Mapping[str, str], titles: Sequence[Cell]) -> list[str]:
         return [roles.declared.get(role) or role for role in kinds if not roles.candidates(role, titles)]
 
-    numbers, columns, separator = read_columns(
+    read = read_columns(
         path,
         lambda row: min((lacking(kinds, row) for kinds in shown), key=len),
         trials.options.get("encoding"),
     )
+    numbers, columns, separator = read.numbers, read.cells, read.separator
     required = next(kinds for kinds in shown if not lacking(kinds, list(columns)))
     names = [title for role in required for title in roles.candidates(role, columns)]
     kept = ~_unwanted(trials, path, columns, _merged(columns, names, logged=True))
@@ -177,13 +178,13 @@ def _read_file(
         passed = pd.Series([FLAGS.get(str(cell).lower()) for cell in every[CHECK]], dtype=float)
         who = every[titles["participant"][0]] if "participant" in titles else [""] * len(passed)
         table["missed"] = 1 - passed.groupby(np.array(who, str)).transform("mean")[kept].to_numpy()
-    read = [
+    renamed = [
         f"{role} from {', '.join(one)}"
         for role, one in titles.items()
         if words(one[0]).removesuffix(" ms") != words(role)
     ]
-    if read:
-        trials.notes.append(f"Read {'; '.join(read)}.")
+    if renamed:
+        trials.notes.append(f"Read {'; '.join(renamed)}.")
     return table.assign(file=str(path), row=table.index, rt_title=titles.get("rt", [""])[0])
 
 

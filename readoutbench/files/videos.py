@@ -94,7 +94,9 @@ def _rate(seconds: np.ndarray, declared: float) -> float:
         return declared
     gaps = np.sort(np.diff(seconds))
     # Time stamps are rounded, so the median alone would turn 30 frames a second into 30.3.
-    return float(1 / gaps[np.abs(gaps / gaps[(len(gaps) - 1) // 2] - 1) < 0.2].mean())
+    median = gaps[(len(gaps) - 1) // 2]
+    usual = gaps[np.abs(gaps / median - 1) < 0.2]
+    return float(1 / usual.mean())
 
 
 def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
@@ -104,8 +106,10 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
         raise _too_long(path)
     if container.format.name.startswith("mpeg"):
         count = sum(1 for _ in islice(container.decode(stream), MAX_FRAMES + 1))
-        if not 0 < count <= MAX_FRAMES:
-            raise _too_long(path) if count else _damaged(path, "it has no frames")
+        if not count:
+            raise _damaged(path, "it has no frames")
+        if count > MAX_FRAMES:
+            raise _too_long(path)
         numbers = np.arange(count)
         return _Timeline(float(stream.codec_context.framerate), numbers, numbers, np.empty((0, 2)))
     stamps = []
@@ -137,7 +141,9 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     # The declared length is that of the longest stream, which may be the sound, with its padding.
     held = max(end * float(one.time_base or 0) for one, end in ends.items())
     declared = (container.duration or 0) / 1e6
-    if declared - held > 1.5 * np.diff(seconds).max(initial=1 / fps) + 0.1 * (len(ends) > 1):
+    longest_gap = np.diff(seconds).max(initial=1 / fps)
+    padding = 0.1 if len(ends) > 1 else 0
+    if declared - held > 1.5 * longest_gap + padding:
         raise _damaged(path, f"it holds {held:.2f} s of {declared:.2f} s")
     shown = np.searchsorted(np.rint(seconds * fps), np.arange(count), side="right") - 1
     return _Timeline(fps, ordered, shown, np.array(sorted(keys)))
@@ -149,7 +155,11 @@ def _decode_by_seeking(
     """The frames with these rising time stamps, among those that lead up to them from a key frame."""
     stream = container.streams.video[0]
     decoder = stream.codec_context
-    for key, group in groupby(stamps, lambda stamp: max(np.searchsorted(keys[:, 0], stamp, "right") - 1, 0)):
+
+    def key_frame_before(stamp: int) -> int:
+        return max(int(np.searchsorted(keys[:, 0], stamp, "right")) - 1, 0)
+
+    for key, group in groupby(stamps, key_frame_before):
         wanted = set(group)
         unsent = set(wanted)
         container.seek(int(keys[key].min()), stream=stream)
@@ -235,7 +245,9 @@ class VideoSource(FileSource):
         frames = np.empty((len(indices), info.height, info.width, 3), np.uint8)
         if not len(indices):
             return frames
-        as_stored = frames[:, ::down, ::across].swapaxes(1, 1 + transposed)
+        as_stored = frames[:, ::down, ::across]
+        if transposed:
+            as_stored = as_stored.swapaxes(1, 2)
         height, width = as_stored.shape[1:3]
         stored = timeline.shown[list(indices)]
         converter = VideoReformatter()

@@ -49,9 +49,10 @@ class Sameness:
         return lab.load(folder, settings)
 
     def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
-        from readoutbench_benchmarks.sameness.datasets import experiments, lab
+        from readoutbench_benchmarks.sameness.datasets import lab
+        from readoutbench_benchmarks.sameness.datasets.pairs import pairs_of
 
-        pairs = experiments.pairs_of(dataset)
+        pairs = pairs_of(dataset)
         if not settings.humans:
             return dataset
         # These people answer yes or no, which is not the choice between a match and a foil.
@@ -63,7 +64,7 @@ class Sameness:
         return [Item(name, name, dataset.source(name), split) for name, split in rows]
 
     def trials(self, dataset: Dataset, settings: Settings) -> pd.DataFrame:
-        from readoutbench_benchmarks.sameness.datasets.experiments import shown_to_people
+        from readoutbench_benchmarks.sameness.datasets.pairs import shown_to_people
 
         return shown_to_people(dataset)
 

@@ -18,7 +18,7 @@ from readoutbench.store import FeatureFile
 from readoutbench_benchmarks.sameness import accumulator, descriptions, network, scores
 from readoutbench_benchmarks.sameness.accumulator import Scale, Timer
 from readoutbench_benchmarks.sameness.choice import choose
-from readoutbench_benchmarks.sameness.datasets.experiments import pairs_of
+from readoutbench_benchmarks.sameness.datasets.pairs import pairs_of
 
 MAX_WIDTH = 2**18
 LOSS_POINTS = 30

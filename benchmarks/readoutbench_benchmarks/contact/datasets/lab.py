@@ -9,10 +9,11 @@ import pandas as pd
 from readoutbench.cache import digest
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
-from readoutbench.files.tables import find_table, read_table
+from readoutbench.files.headers import remembered, video_facts
+from readoutbench.files.listings import read_listing
+from readoutbench.files.tables import find_table
 from readoutbench.files.videos import VideoSource
 from readoutbench.settings import Settings
-from readoutbench_benchmarks.contact.datasets.probes import remembered, video_facts
 
 TABLE = "videos"
 COLUMNS = {"file": "text", "label": "flag"}
@@ -24,8 +25,6 @@ OPTIONAL = {
     "simulated_fps": "number",
     "cutoff_frame": "integer",
 }
-# Titles that would otherwise be passed over, and let training see what is meant for testing.
-ALIASES = {"split": ("set", "subset", "partition")}
 SPLITS = {
     "training": "train",
     "testing": "test",
@@ -46,7 +45,8 @@ def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset
     path = find_table(folder, TABLE)
     if not path:
         raise UserError(f"{folder} has no videos.csv. Add that table, or give the folder that holds it.")
-    rows = read_table(path, COLUMNS, OPTIONAL, ALIASES, unique=["file"])
+    listing = read_listing(path, COLUMNS, OPTIONAL, settings.data_option)
+    rows = listing.rows
     # Without training rows, the method cross-validates by group.
     rows = rows.assign(split=rows.get("split", "test")).reindex(columns=[*COLUMNS, *OPTIONAL])
     ids = rows["file"].str.replace("\\", "/", regex=False)
@@ -108,4 +108,5 @@ def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset
         table=table.reset_index(drop=True),
         source=sources.__getitem__,
         conditions={"cued": "unknown"},
+        notes=tuple(listing.notes),
     )

@@ -12,7 +12,7 @@ import tempfile
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -91,9 +91,9 @@ def cut_objects(picture: np.ndarray, name: str) -> list[np.ndarray]:
         # Grown a little, to keep the soft outline and the corners that opening took off.
         own = ndimage.binary_dilation(regions == region, np.ones((3, 3)), iterations=3)
         own = ndimage.binary_fill_holes(own) & ~np.isin(regions, large[large != region])
-        top, left = (
-            (places.min() + places.max() + side) // 2 + 1 for places in np.nonzero(regions == region)
-        )
+        rows, columns = np.nonzero(regions == region)
+        top = (rows.min() + rows.max() + side) // 2 + 1
+        left = (columns.min() + columns.max() + side) // 2 + 1
         alone = np.pad(picture * own[..., None], ((side, side), (side, side), (0, 0)))
         squares.append(alone[top : top + side, left : left + side])
     return squares
@@ -123,14 +123,38 @@ def read_workbook(path: Path) -> list[dict[str, Any]]:
     return [trial | {"participant": path.stem.lower()} for trial in trials]
 
 
+def _copies_by_name(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    """The files under the deposit's own names, whatever their letter case, leading zeros and JPEG suffix."""
+    copies = defaultdict(list)
+    for path in paths:
+        stem = path.stem.lower().lstrip("0")
+        suffix = path.suffix.lower().replace("jpeg", "jpg")
+        copies[stem + suffix].append(path)
+    return copies
+
+
+def _write_objects(pictures: Mapping[str, Path], archive: zipfile.ZipFile) -> dict[str, dict[str, str]]:
+    """Store each distinct object once. Returns which one each side shows, and each one's digest."""
+    sides = {}
+    names_by_content = {}
+    for name, path in pictures.items():
+        squares = cut_objects(read_image(path), f"{name.lower()}.jpg")
+        for side, square in zip(("left", "right"), squares, strict=True):
+            content = hashlib.sha256(square.tobytes()).hexdigest()
+            if content not in names_by_content:
+                names_by_content[content] = f"{name}-{side}"
+                with archive.open(f"{name}-{side}.png", "w") as member:
+                    Image.fromarray(square).save(member, "PNG", compress_level=1)
+            sides[f"{name}-{side}"] = names_by_content[content]
+    return {"sides": sides, "digests": {name: content for content, name in names_by_content.items()}}
+
+
 def _write(files: Sequence[Path], draft: Path) -> None:
     """Parse everything once, into one archive: the distinct objects as PNG files, and `index.json`."""
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(draft, "w") as archive:
         for number, path in enumerate(path for path in files if path.suffix.lower() == ".zip"):
             unpack(path, Path(scratch, str(number)))
-        copies = defaultdict(list)
-        for path in (*find_files(scratch, SUFFIXES), *files):
-            copies[path.stem.lower().lstrip("0") + path.suffix.lower().replace("jpeg", "jpg")].append(path)
+        copies = _copies_by_name([*find_files(scratch, SUFFIXES), *files])
         workbooks = sorted(name for name in copies if re.fullmatch(r"sub\d+\.xlsx", name))
         pictures = {name: f"{name.lower()}.jpg" for name in PICTURES}
         lacking = [file for file in pictures.values() if file not in copies]
@@ -141,18 +165,7 @@ def _write(files: Sequence[Path], draft: Path) -> None:
             used = [*workbooks, *pictures.values()]
             index["unlike"] = [name for name in used if len(set(map(file_digest, copies[name]))) > 1]
             index["trials"] = [trial for name in workbooks for trial in read_workbook(copies[name][0])]
-            index["sides"] = {}
-            first = {}
-            for name, file in pictures.items():
-                squares = cut_objects(read_image(copies[file][0]), file)
-                for side, square in zip(("left", "right"), squares, strict=True):
-                    content = hashlib.sha256(square.tobytes()).hexdigest()
-                    if content not in first:
-                        first[content] = f"{name}-{side}"
-                        with archive.open(f"{first[content]}.png", "w") as member:
-                            Image.fromarray(square).save(member, "PNG", compress_level=1)
-                    index["sides"][f"{name}-{side}"] = first[content]
-            index["digests"] = {name: content for content, name in first.items()}
+            index |= _write_objects({name: copies[file][0] for name, file in pictures.items()}, archive)
         archive.writestr("index.json", json.dumps(index))
 
 

@@ -19,11 +19,8 @@ from readoutbench.files.screening import screen_times
 from readoutbench.files.tables import NoTable, find_table
 from readoutbench.files.trials import LOGGED, Trials, read_trials
 from readoutbench.settings import Settings
-from readoutbench_benchmarks.sameness.datasets.experiments import (
-    PAIR_COLUMNS,
-    experiment,
-    pairs_and_responses,
-)
+from readoutbench_benchmarks.sameness.datasets.experiments import experiment
+from readoutbench_benchmarks.sameness.datasets.pairs import PAIR_COLUMNS, pairs_and_responses
 
 COLUMNS = {"left": "text", "right": "text", "angle": "number", "same": "flag"}
 OPTIONAL = LOGGED | {"object": "text", "axis": "text"}
@@ -118,7 +115,7 @@ def load(folder: Path, settings: Settings) -> Dataset:
         notes = screen_times(trials, trials.rows["same"])
     else:
         untimed = f"{path.name} has no response times. For human scores, add rt_ms or give --humans."
-        notes = trials.notes + [untimed] * (not settings.humans)
+        notes = trials.notes if settings.humans else [*trials.notes, untimed]
     sources = _sources(folder, trials.rows, settings.data_option.get("background"))
     # Copies of one picture count once in the fits.
     first: dict[str, str] = {}

@@ -18,7 +18,7 @@ from readoutbench.render.sources import RenderedSource
 from readoutbench.scene import Scene
 from readoutbench.settings import Settings
 from readoutbench_benchmarks.sameness.datasets import views
-from readoutbench_benchmarks.sameness.datasets.experiments import PAIR_COLUMNS, by_id, pictures_of
+from readoutbench_benchmarks.sameness.datasets.pairs import PAIR_COLUMNS, by_id, pictures_of
 from readoutbench_benchmarks.sameness.datasets.shapes import Polycube, catalogue
 from readoutbench_benchmarks.sameness.datasets.views import Look, View
 
@@ -50,8 +50,13 @@ def generator(name: str) -> np.random.Generator:
 def objects() -> dict[str, list[Polycube]]:
     """The shapes of the pairs, by split. Each differs from its mirror image, and from every other's."""
     rng = generator("objects")
-    handed = [[shape for shape in catalogue(arms) if shape < shape.mirrored()] for arms in (3, 4)]
-    three, four = ([some[n] for n in rng.permutation(len(some))] for some in handed)
+
+    def handed_shapes(arms: int) -> list[Polycube]:
+        handed = [shape for shape in catalogue(arms) if shape < shape.mirrored()]
+        return [handed[place] for place in rng.permutation(len(handed))]
+
+    three = handed_shapes(3)
+    four = handed_shapes(4)
     # There are only four handed shapes with three arms; training keeps one.
     chosen = [three[0], four[0], four[1], three[1], four[2], four[3], three[2], *four[4:]]
     test = SIZES["full"].test_objects
@@ -76,7 +81,9 @@ def view(name: str) -> View:
     if side == "mirror":
         # The left-right reflection of the upright object, written as a rotation of the reflected shape.
         upright = np.diag([-1, 1, 1]) @ upright @ np.diag([-1, 1, 1])
-    rotation = views.turn(PLANES[plane], int(angle) / (-2 if side == "left" else 2)) @ upright
+    # The two sides turn by half the angle each, in opposite directions.
+    degrees = -int(angle) / 2 if side == "left" else int(angle) / 2
+    rotation = views.turn(PLANES[plane], degrees) @ upright
     return View(objects()[split][int(number)], rotation, mirror=side == "mirror")
 
 
@@ -90,8 +97,8 @@ def _pairs(split: str, count: int, *sides: str) -> pd.DataFrame:
         stem = f"{split}-{number:02}-{plane}-{angle:03}"
         same = side == "right"
         shape = objects()[split][number].name
-        names = (f"{stem}-{ending}" for ending in ("same" if same else side, "left", side))
-        rows.append((*names, float(angle), same, shape, f"{plane} plane"))
+        pair = f"{stem}-same" if same else f"{stem}-{side}"
+        rows.append((pair, f"{stem}-left", f"{stem}-{side}", float(angle), same, shape, f"{plane} plane"))
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).assign(split=split)
 
 

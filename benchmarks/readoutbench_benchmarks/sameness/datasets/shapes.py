@@ -65,7 +65,8 @@ def _faces(shape: Polycube) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         [np.roll(np.diag([1, sign, sign]), turn, axis=1) for turn in range(3) for sign in (1, -1)]
     )
     beyond = cubes[:, None] + frames[:, 2]
-    cube, side = np.nonzero(~(beyond[:, :, None] == cubes).all(-1).any(-1))
+    covered = (beyond[:, :, None] == cubes).all(-1).any(-1)
+    cube, side = np.nonzero(~covered)
     return cube, cubes[cube] - cubes.mean(0) + frames[side, 2] / 2, frames[side]
 
 
@@ -92,9 +93,10 @@ def edges(shape: Polycube) -> Mesh:
     """A thin frame round each face."""
     corners = np.concatenate([SQUARE * (0.5 + LIFT), SQUARE * (0.5 - EDGE_WIDTH)])
     sides = [(one, (one + 1) % 4) for one in range(4)]
-    return _on_faces(
-        shape, corners, np.array([t for a, b in sides for t in ((a, b, b + 4), (a, b + 4, a + 4))]), LIFT
-    )
+    triangles = []
+    for start, end in sides:  # an outer corner's inner one is 4 places on
+        triangles += [(start, end, end + 4), (start, end + 4, start + 4)]
+    return _on_faces(shape, corners, np.array(triangles), LIFT)
 
 
 def panels(shape: Polycube, cubes: np.ndarray) -> Mesh:

@@ -12,6 +12,7 @@ import pandas as pd
 from readoutbench.cache import data_root, digest
 from readoutbench.datasets import Dataset, Source
 from readoutbench.errors import UserError, some
+from readoutbench.files.headers import remembered, video_facts
 from readoutbench.files.videos import VideoSource
 from readoutbench.settings import Settings
 from readoutbench_benchmarks.contact.datasets.physion import layout, tables, trials
@@ -25,7 +26,7 @@ from readoutbench_benchmarks.contact.datasets.physion.names import (
     scenario_of,
     stimulus_id,
 )
-from readoutbench_benchmarks.contact.datasets.probes import remembered, video_facts
+from readoutbench_benchmarks.contact.datasets.physion.sources import TrialSource, reader_digest
 
 VERSION = "1"
 TINY = {"train": 16, "test": 8}  # for each scenario
@@ -55,7 +56,8 @@ def load(name: str, settings: Settings, videos: bool = True) -> Dataset:
 
     stimuli = None if videos else _labels_alone(name, copy, published, options)
     if stimuli is None:
-        form = options.form or ("hdf5" if copy.stimuli["hdf5"] and not copy.stimuli["mp4"] else "mp4")
+        only_trials = copy.stimuli["hdf5"] and not copy.stimuli["mp4"]
+        form = options.form or ("hdf5" if only_trials else "mp4")
         files = _select(name, copy, form if videos else "hdf5", published, options, settings.size, videos)
         read = _videos if files[0].path.suffix.lower() == ".mp4" else _trials
         stimuli = read(name, files, published, options)
@@ -66,7 +68,9 @@ def load(name: str, settings: Settings, videos: bool = True) -> Dataset:
     table["cutoff_frame"] = table["scenario"].map(RELEASES[name].opening).astype(float)
     for column in ("n_frames", "contact_frame"):
         table[column] = table.get(column, np.nan)
-    table, notes = _with_people(table, published) if name == V1 else (table, [])
+    notes: list[str] = []
+    if name == V1:
+        table, notes = _with_people(table, published)
     table = table.drop(columns="name").sort_values("id", ignore_index=True)
 
     conditions = dict(stimuli.conditions)
@@ -100,9 +104,9 @@ def _labels_alone(name: str, copy: Copy, published: list[Path], options: Options
     else:
         path = tables.named([path for path in copy.tables if path.parent.name == "test"], tables.V15_LABELS)
         labels = tables.v15_labels(path) if path else None
-    if labels is None or (options.form == "hdf5" and copy.stimuli["hdf5"]):
-        if copy.stimuli["hdf5"]:
-            return None
+    if copy.stimuli["hdf5"] and (labels is None or options.form == "hdf5"):
+        return None
+    if labels is None:
         fetch = tables.fetch_hint(name) if name == V1 else f"`readoutbench data fetch {name}` downloads it"
         raise UserError(f"{options.folder} has no table of {name}'s test labels; {fetch}.")
     rows = labels.reset_index().assign(split="test", scenario=lambda rows: rows["name"].map(scenario_of))
@@ -121,9 +125,8 @@ def _select(
     dropped = tables.excluded(name, [file.name for file in files if file.split == "test"], published) or set()
     kept: dict[tuple[str, str], list[StimulusFile]] = {}
     for file in files:
-        if file.scenario in options.scenarios and (
-            file.name not in dropped if file.split == "test" else train
-        ):
+        wanted = file.name not in dropped if file.split == "test" else train
+        if wanted and file.scenario in options.scenarios:
             kept.setdefault((file.split, file.scenario), []).append(file)
     if not any(split == "test" for split, _ in kept):
         raise UserError(
@@ -131,10 +134,9 @@ def _select(
             f"run `readoutbench data fetch {name} --data-option form={form}`, or give --data DIR."
         )
     if size == "tiny":
-        kept = {
-            key: sorted(part, key=lambda file: digest(file.name))[: TINY[key[0]]]
-            for key, part in kept.items()
-        }
+        for (split, _), part in kept.items():
+            part.sort(key=lambda file: digest(file.name))
+            del part[TINY[split] :]
     return [file for part in kept.values() for file in part]
 
 
@@ -153,7 +155,8 @@ def _videos(name: str, files: Sequence[StimulusFile], published: list[Path], opt
     rows = _rows(files)
     # v1 has one label table for each split, and v1.5 one in each folder.
     parts = []
-    for key, part in rows.groupby([file.split if name == V1 else str(file.path.parent) for file in files]):
+    table_keys = [file.split if name == V1 else str(file.path.parent) for file in files]
+    for key, part in rows.groupby(table_keys):
         if name == V1:
             wanted = tables.V1_TEST_LABELS if key == "test" else tables.V1_TRAIN_LABELS
             labels = tables.v1_labels(published, str(key))
@@ -198,10 +201,9 @@ def _trials(name: str, files: Sequence[StimulusFile], published: list[Path], opt
     shapes = next((kind for kind in ("meshes", "depth") if facts[f"has_{kind}"].all()), None)
     if shapes:
         conditions["shapes"] = shapes
-    reader = trials.reader_digest()
+    reader = reader_digest()
     sources = [
-        trials.TrialSource(file.path, paint, shapes, reader)
-        for file, paint in zip(files, painted, strict=True)
+        TrialSource(file.path, paint, shapes, reader) for file, paint in zip(files, painted, strict=True)
     ]
     return Stimuli(rows, sources, conditions)
 
@@ -238,4 +240,5 @@ def _subset(name: str, table: pd.DataFrame, splits: Sequence[str]) -> str | None
         return None
     scenarios = sorted(set(table["scenario"]))
     which = "all scenarios" if len(scenarios) == len(RELEASES[name].scenarios) else "+".join(scenarios)
-    return ", ".join([which, *(f"{n} {split}" for split, n in counts.items()), digest(list(table["id"]))[:6]])
+    sizes = [f"{count} {split}" for split, count in counts.items()]
+    return ", ".join([which, *sizes, digest(list(table["id"]))[:6]])

@@ -75,9 +75,11 @@ def _missing_archives(name: str, options: Options) -> list[Archive]:
     form = options.form or "mp4"
     folder = options.folder
     if name == V1:
-        trials = {f"{s.title()}_testing_HDF5s.tar.gz": V1_TEST_GB[s] for s in options.scenarios} | {
-            f"{s.title()}_readout_training_HDF5s.tar.gz": V1_READOUT_GB.get(s) for s in options.scenarios
-        }
+        trials: dict[str, float | None] = {}
+        for scenario in options.scenarios:
+            trials[f"{scenario.title()}_testing_HDF5s.tar.gz"] = V1_TEST_GB[scenario]
+        for scenario in options.scenarios:
+            trials[f"{scenario.title()}_readout_training_HDF5s.tar.gz"] = V1_READOUT_GB.get(scenario)
         sizes: dict[str, dict[str, float | None]] = {
             "mp4": {"Physion.zip": 0.284, "PhysionTrainMP4s.tar.gz": 0.803},
             "hdf5": trials,
@@ -91,12 +93,14 @@ def _missing_archives(name: str, options: Options) -> list[Archive]:
         raise UserError(f"{name} has no public human responses; those of {V1} are about other trials.")
     elif form == "mp4":
         archives = [Archive(f"{HOSTS['v1.5 mp4']}/physion_dataset.zip", folder / "physion_dataset")]
-    else:
+    elif form == "hdf5":
         archives = [
             Archive(f"{HOSTS[f'v1.5 {split}']}/{scenario}.zip", folder / split / scenario)
-            for scenario in (options.scenarios if form == "hdf5" else ())
+            for scenario in options.scenarios
             for split in ("test", "readout")
         ]
+    else:
+        archives = []
     return [archive for archive in archives if not archive.folder.is_dir()]
 
 
@@ -127,9 +131,8 @@ def _fetch_tables(name: str, folder: Path, form: str | None) -> None:
     elif not (folder / tables.V15_EXCLUSIONS).exists():
         # The list is published only inside the evaluator's source, which is read as text and never run.
         url = f"{HOSTS['evaluator']}/physion_evaluator/dataloader_mp4s.py"
-        source = download(url, folder / "dataloader_mp4s.py.txt", f"sha256:{EVALUATOR_LOADER}").read_text(
-            "utf-8"
-        )
+        loader = download(url, folder / "dataloader_mp4s.py.txt", f"sha256:{EVALUATOR_LOADER}")
+        source = loader.read_text("utf-8")
         listed = source.partition('buggy_stims = "')[2].partition('"')[0]
         with atomic(folder / tables.V15_EXCLUSIONS) as draft:
             draft.write_text("\n".join(re.findall(r"\S+_\d{4}", listed)) + "\n", "utf-8")
@@ -143,7 +146,8 @@ def fetch(name: str, settings: Settings, agree: Callable[[str], bool]) -> Path:
     total = sum(size or 0 for size in sizes)
     if None in sizes or total > ASK_ABOVE_BYTES:
         amounts = [f"{total / 1e9:.1f} GB"] if total else []
-        amounts += [f"{sizes.count(None)} archives of unknown size"] if None in sizes else []
+        if None in sizes:
+            amounts.append(f"{sizes.count(None)} archives of unknown size")
         if not agree(f"Download {' and '.join(amounts)} of {name} into {options.folder}?"):
             raise UserError("Nothing was downloaded, since the download was not agreed to.")
     _fetch_tables(name, options.folder, options.form)

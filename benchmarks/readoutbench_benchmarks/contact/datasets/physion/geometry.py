@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from readoutbench.scene import Body, Camera, Mesh, Scene
-
-if TYPE_CHECKING:
-    from readoutbench_benchmarks.contact.datasets.physion.trials import Trial
+from readoutbench_benchmarks.contact.datasets.physion.trials import Trial
 
 # Exchanging y and z turns Unity's left-handed, y-up world into a right-handed, z-up one.
 SWAP = [0, 2, 1]
@@ -109,7 +106,8 @@ def _world_points(trial: Trial, frame: int) -> np.ndarray:
     if depth.ndim == 3:  # v1 packs the 99.9 m between its clipping planes into three bytes
         depth = depth @ [1, 2**-8, 2**-16] * 99.9 / 256
     to_world, focal = _optics(trial, frame)
-    down, across = (2 * (np.indices(depth.shape) + 0.5) / np.reshape(depth.shape, (2, 1, 1))) - 1
+    centres = np.indices(depth.shape) + 0.5
+    down, across = 2 * centres / np.reshape(depth.shape, (2, 1, 1)) - 1  # from -1 to 1
     rays = np.stack([across / focal[0], -down / focal[1], -np.ones_like(depth)], axis=-1)
     return (rays * depth[..., None]) @ to_world[:3, :3].T + to_world[:3, 3]
 

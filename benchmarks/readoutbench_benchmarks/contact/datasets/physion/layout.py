@@ -63,7 +63,8 @@ class Copy:
 
     def files(self, release: str, form: str) -> list[StimulusFile]:
         """One file for each stimulus. Where v1 has red and yellow twins of test trials, those."""
-        found = [file for path in self.stimuli[form] if (file := self._describe(release, path))]
+        described = [self._describe(release, path) for path in self.stimuli[form]]
+        found = [file for file in described if file]
         if any(file.red_yellow and file.split == "test" for file in found):
             found = [file for file in found if file.red_yellow]
         distinct: dict[tuple[str, str], StimulusFile] = {}

@@ -74,8 +74,9 @@ def read_options(name: str, settings: Settings, forms: Sequence[str] = ("mp4", "
     """The `--data-option` values, checked."""
     given = settings.data_option
     release = RELEASES[name]
+    known = ("folder", "form", "scenario", "cue")
     for key in given:
-        if key not in (known := ("folder", "form", "scenario", "cue")):
+        if key not in known:
             raise unknown(f"data option for {name}", key, known)
     form = given.get("form", "").lower() or None
     if form and form not in forms:
@@ -89,12 +90,10 @@ def read_options(name: str, settings: Settings, forms: Sequence[str] = ("mp4", "
         raise unknown("value of the data option cue", cue, ("yes", "no"))
     if "folder" in given:
         folder = Path(given["folder"]).expanduser()
+    elif settings.data in (None, *RELEASES):
+        folder = data_root() / name
     else:
-        folder = (
-            data_root() / name
-            if settings.data in (None, *RELEASES)
-            else Path(str(settings.data)).expanduser()
-        )
+        folder = Path(str(settings.data)).expanduser()
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; give the folder that holds {name}, unpacked.")
     return Options(folder, form, tuple(sorted(scenarios)) or release.scenarios, cue == "yes")

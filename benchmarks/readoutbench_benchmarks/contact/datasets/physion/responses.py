@@ -33,7 +33,8 @@ def find(path: Path) -> tuple[list[Path], Path | None]:
     """The response files that a file or folder means, and the table of excluded sessions."""
     files = find_files(path, [".csv"]) if path.is_dir() else [path, path.with_name(EXCLUDED_GAMES)]
     by_name = {file.name: file for file in files if file.is_file()}
-    return [by_name[name] for name in sorted(by_name) if name.startswith(PREFIX)], by_name.get(EXCLUDED_GAMES)
+    responses = [by_name[name] for name in sorted(by_name) if name.startswith(PREFIX)]
+    return responses, by_name.get(EXCLUDED_GAMES)
 
 
 def _longest_run(values: Sequence[object]) -> int:
@@ -43,7 +44,7 @@ def _longest_run(values: Sequence[object]) -> int:
 def _flagged(rows: pd.DataFrame) -> set[str]:
     """The participants of one scenario who fail a rule. `rows` are in the order of their trials."""
     people = rows.groupby("participant")
-    answers = people["response"].agg(lambda column: "".join("YN"[not answer] for answer in column))
+    answers = people["response"].agg(lambda column: "".join("Y" if yes else "N" for yes in column))
     # As in the authors' analysis, the pattern begins with the first answer in the file.
     pattern = ("YN" if rows.sort_index()["response"].iloc[0] else "NY") * (ALTERNATIONS // 2)
     accuracy = people["correct"].mean()

@@ -45,7 +45,8 @@ def _by_name(path: Path, names: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
 
 def v1_labels(paths: Sequence[Path], split: str) -> pd.DataFrame | None:
     """`label` by canonical name, or None if the table is not among `paths`."""
-    if split == "test" and (path := named(paths, V1_TEST_LABELS)):
+    path = named(paths, V1_TEST_LABELS)
+    if path and split == "test":
         rows = read_table(path, {"stim_ID": "text", "label": "flag"})
         return _by_name(path, rows["stim_ID"], rows[["label"]].astype(bool))
     if path := named(paths, V1_CORE_LABELS if split == "test" else V1_TRAIN_LABELS):
@@ -90,4 +91,7 @@ def excluded(release: str, names: Sequence[str], paths: Sequence[Path]) -> set[s
     if release == V1:
         return {name for name in names if "ledge" in name}
     path = named(paths, V15_EXCLUSIONS)
-    return set(path.read_text(encoding="utf-8-sig", errors="replace").split()) & set(names) if path else None
+    if not path:
+        return None
+    listed = path.read_text(encoding="utf-8-sig", errors="replace").split()
+    return set(listed) & set(names)

@@ -1,4 +1,4 @@
-"""One HDF5 trial: its labels, its frames with the red and yellow cue, and its scene."""
+"""One HDF5 trial: its labels, and its frames with the red and yellow cue."""
 
 from __future__ import annotations
 
@@ -11,11 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench.cache import digest, file_digest
-from readoutbench.cache.code import code_digest
 from readoutbench.errors import UserError
 from readoutbench.files.images import read_image
-from readoutbench.scene import Scene
 from readoutbench.store.hdf5 import member, open_plain
 from readoutbench_benchmarks.contact.datasets.physion.names import V1, V15
 
@@ -82,7 +79,8 @@ class Trial:
     @cached_property
     def cue(self) -> dict[int, tuple[float, float, float]]:
         """The rows that cueing recolours: the agent, the patient, and what could be taken for either."""
-        distances = np.linalg.norm(np.array(self.colours)[:, None] - [RED, YELLOW], axis=-1).min(axis=1)
+        differences = np.array(self.colours)[:, None] - [RED, YELLOW]
+        distances = np.linalg.norm(differences, axis=-1).min(axis=1)
         others = {int(row): GREY for row in np.flatnonzero(distances < CONFUSABLE)}
         return others | {row: RED if role == "agent" else YELLOW for row, role in self.roles.items()}
 
@@ -132,30 +130,3 @@ def trial_facts(path: Path) -> dict[str, Any]:
             "has_meshes": trial.find("static/mesh/vertices_0") is not None,
             "has_depth": trial.has("images/_depth") and trial.has("images/_id"),
         }
-
-
-def reader_digest() -> str:
-    return code_digest(__name__)
-
-
-@dataclass(frozen=True)
-class TrialSource:
-    path: Path
-    paint: bool
-    shapes: str | None  # where the scene's shapes come from: "meshes" or "depth"
-    reader: str  # `reader_digest()`, which is the same for a whole dataset
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(file_digest(self.path), self.paint, self.shapes, self.reader)
-
-    def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
-        with open_trial(self.path) as trial:
-            images = {i: trial.painted(i) if self.paint else trial.image(i, "_img") for i in set(indices)}
-            return np.stack([images[index] for index in indices])
-
-    def scene(self, indices: Sequence[int]) -> Scene:
-        from readoutbench_benchmarks.contact.datasets.physion.geometry import read_scene
-
-        with open_trial(self.path) as trial:
-            return read_scene(trial, indices, from_depth=self.shapes == "depth")

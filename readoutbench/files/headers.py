@@ -1,4 +1,4 @@
-"""Facts about many video files, read once and kept until a file changes."""
+"""Facts from the headers of many files, read once and kept until a file changes."""
 
 from __future__ import annotations
 
@@ -32,10 +32,11 @@ def remembered(read: Callable[[Path], Facts], paths: Sequence[Path]) -> list[Fac
         stats = [existing_file(path).stat() for path in chunk]
         stamps = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
         name = f"{digest(code, [str(path.absolute()) for path in chunk], stamps)}.json"
-        note = cached_file(
-            "probes", name, lambda draft: draft.write_text(json.dumps(list(prefetch(read, chunk))))
-        )
-        return list(json.loads(note.read_bytes()))
+
+        def write(draft: Path) -> None:
+            draft.write_text(json.dumps(list(prefetch(read, chunk))))
+
+        return list(json.loads(cached_file("headers", name, write).read_bytes()))
 
     facts: list[Facts] = []
     with progress("Reading the stimuli's headers", len(paths)) as advance:
