@@ -20,8 +20,8 @@ FILES_A_NOTE = 250
 
 
 def video_facts(path: Path) -> Facts:
-    info = VideoSource(path).info
-    return {"n_frames": info.n_frames, "playback_fps": info.fps}
+    video = VideoSource(path)
+    return {"n_frames": video.info.n_frames, "playback_fps": video.info.fps, "hiding": sorted(video.hiding)}
 
 
 def remembered(read: Callable[[Path], Facts], paths: Sequence[Path]) -> list[Facts]:

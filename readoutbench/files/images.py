@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,11 +70,8 @@ def _opened(file: str | Path | bytes) -> Iterator[Image.Image]:
         ) from None
 
 
-def _hiding(image: Image.Image) -> set[int]:
-    """Which of white and black would hide the shape in a picture that is partly transparent."""
-    if not image.has_transparency_data:
-        return set()
-    pixels = np.asarray(image.convert("RGBA"))
+def hiding_greys(pixels: np.ndarray) -> set[int]:
+    """Which of white and black would hide the shape in (H, W, 4) RGBA pixels."""
     alpha = pixels[..., 3]
     if alpha.min() == alpha.max():
         return set()
@@ -82,8 +79,16 @@ def _hiding(image: Image.Image) -> set[int]:
     return {grey for grey in (0, 255) if (np.abs(shape - grey).max(1) > FAINT).mean() < 0.005}
 
 
-def _showing(hiding: set[int]) -> int:
+def showing_grey(hiding: Collection[int]) -> int:
+    """White if it hides no shape, else black, else the grey between."""
     return next(grey for grey in (255, 0, 128) if grey not in hiding)
+
+
+def on_background(pixels: np.ndarray, grey: int) -> np.ndarray:
+    """(H, W, 4) RGBA pixels over a grey level, as (H, W, 3) RGB."""
+    image = Image.fromarray(pixels)
+    background = Image.new("RGBA", image.size, (grey, grey, grey))
+    return np.array(Image.alpha_composite(background, image).convert("RGB"))
 
 
 def common_background(files: Iterable[str | Path]) -> int:
@@ -91,8 +96,9 @@ def common_background(files: Iterable[str | Path]) -> int:
     hiding: set[int] = set()
     for file in files:
         with _opened(file) as image:
-            hiding |= _hiding(image)
-    return _showing(hiding)
+            if image.has_transparency_data:
+                hiding |= hiding_greys(np.asarray(image.convert("RGBA")))
+    return showing_grey(hiding)
 
 
 def read_image(file: str | Path | bytes, background: int | None = None) -> np.ndarray:
@@ -106,8 +112,9 @@ def read_image(file: str | Path | bytes, background: int | None = None) -> np.nd
             screen = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB") or image
         elif image.has_transparency_data:
-            grey = _showing(_hiding(image)) if background is None else background
-            image = Image.alpha_composite(Image.new("RGBA", image.size, (grey,) * 3), image.convert("RGBA"))
+            pixels = np.asarray(image.convert("RGBA"))
+            grey = showing_grey(hiding_greys(pixels)) if background is None else background
+            return on_background(pixels, grey)
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
@@ -126,13 +133,15 @@ def pad_square(image: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FileSource:
-    """A stimulus that is one file of pixels."""
+    """A stimulus that is one file of pixels. `background` is that of `read_image`."""
 
     path: str | Path
+    background: int | None = None
 
     @cached_property
     def digest(self) -> str:
-        return file_digest(existing_file(self.path))
+        content = file_digest(existing_file(self.path))
+        return content if self.background is None else f"{content}-on-{self.background}"
 
     def scene(self, indices: Sequence[int]) -> NoReturn:
         raise UserError(
@@ -142,13 +151,7 @@ class FileSource:
 
 @dataclass(frozen=True)
 class ImageSource(FileSource):
-    """An image file as a clip in which nothing moves. `background` is that of `read_image`."""
-
-    background: int | None = None
-
-    @cached_property
-    def digest(self) -> str:
-        return super().digest + ("" if self.background is None else f"-on-{self.background}")
+    """An image file as a clip in which nothing moves."""
 
     def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
         return np.repeat(read_image(self.path, self.background)[None], len(indices), axis=0)

@@ -9,19 +9,21 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from readoutbench.cache import atomic
 from readoutbench.errors import UserError
 from readoutbench.files.folders import existing_file
-from readoutbench.files.images import FileSource
+from readoutbench.files.images import FileSource, hiding_greys, on_background, showing_grey
 
 if TYPE_CHECKING:
     from av import VideoFrame
     from av.container import InputContainer
     from av.stream import Stream
+    from av.video.codeccontext import VideoCodecContext
+    from av.video.stream import VideoStream
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
 MAX_FRAMES = 500_000
@@ -32,6 +34,9 @@ CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegvideo", "protocol_w
 # These do not say when each frame is shown, so their frames are counted from the start.
 UNSTAMPED = ("avi", "mpeg", "mpegvideo")
 DECODING = {"max_pixels": str(MAX_SIDE**2)}
+# WebM keeps transparency beside each frame, where FFmpeg's own decoders do not look.
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+FRAMES_FOR_BACKGROUND = 16
 
 
 @dataclass(frozen=True)
@@ -149,12 +154,24 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     return _Timeline(fps, ordered, shown, np.array(sorted(keys)))
 
 
+def _decoder(stream: VideoStream) -> VideoCodecContext:
+    import av
+
+    tags = {name.lower(): value for name, value in stream.metadata.items()}
+    name = ALPHA_DECODERS.get(stream.codec_context.name)
+    if not name or tags.get("alpha_mode") != "1":
+        return stream.codec_context
+    decoder = cast("VideoCodecContext", av.CodecContext.create(name, "r"))
+    decoder.options = dict(DECODING)
+    decoder.thread_count = 1
+    return decoder
+
+
 def _decode_by_seeking(
     container: InputContainer, keys: np.ndarray, stamps: list[int]
 ) -> Iterator[VideoFrame]:
     """The frames with these rising time stamps, among those that lead up to them from a key frame."""
     stream = container.streams.video[0]
-    decoder = stream.codec_context
 
     def key_frame_before(stamp: int) -> int:
         return max(int(np.searchsorted(keys[:, 0], stamp, "right")) - 1, 0)
@@ -163,6 +180,7 @@ def _decode_by_seeking(
         wanted = set(group)
         unsent = set(wanted)
         container.seek(int(keys[key].min()), stream=stream)
+        decoder = _decoder(stream)
         started = False
         for packet in container.demux(stream):
             started = started or packet.pts == keys[key, 0]
@@ -211,12 +229,23 @@ def _orientation(frame: VideoFrame) -> tuple[bool, int, int]:
     return transposed, -1 if down < 0 else 1, -1 if across < 0 else 1
 
 
+def _may_be_transparent(frame: VideoFrame) -> bool:
+    return frame.format.has_palette or any(component.is_alpha for component in frame.format.components)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    timeline: _Timeline
+    info: VideoInfo
+    orientation: tuple[bool, int, int]
+    has_alpha: bool
+
+
 class VideoSource(FileSource):
-    """A video file as a stimulus."""
+    """A video file as a stimulus. What is transparent shows one background throughout, as in a picture."""
 
     @cached_property
-    def _layout(self) -> tuple[_Timeline, VideoInfo, tuple[bool, int, int]]:
-        """Its timeline, its shape as shown, and its orientation."""
+    def _layout(self) -> _Layout:
         with _opened(self.path) as container:
             timeline = _read_timeline(container, self.path)
         with _opened(self.path) as container:
@@ -224,17 +253,32 @@ class VideoSource(FileSource):
             width = max(1, round(first.width * (container.streams.video[0].sample_aspect_ratio or 1)))
             orientation = _orientation(first)
         shape = (width, first.height) if orientation[0] else (first.height, width)
-        return timeline, VideoInfo(len(timeline.shown), timeline.fps, *shape), orientation
+        info = VideoInfo(len(timeline.shown), timeline.fps, *shape)
+        return _Layout(timeline, info, orientation, _may_be_transparent(first))
 
     @property
     def info(self) -> VideoInfo:
-        return self._layout[1]
+        return self._layout.info
+
+    @cached_property
+    def hiding(self) -> set[int]:
+        """Which of white and black would hide its shapes, judged on frames from its whole length."""
+        hiding: set[int] = set()
+        if self._layout.has_alpha:
+            timeline = self._layout.timeline
+            spread = np.linspace(0, len(timeline.stamps) - 1, FRAMES_FOR_BACKGROUND).astype(int)
+            with _opened(self.path) as container:
+                for _, frame in _decode(container, self.path, timeline, np.unique(spread).tolist()):
+                    hiding |= hiding_greys(frame.to_ndarray(format="rgba"))
+        return hiding
 
     def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
         """(T, H, W, 3) uint8 RGB. Indices may repeat and come in any order."""
         from av.video.reformatter import VideoReformatter
 
-        timeline, info, (transposed, down, across) = self._layout
+        timeline = self._layout.timeline
+        info = self.info
+        transposed, down, across = self._layout.orientation
         if outside := [index for index in indices if not 0 <= index < info.n_frames]:
             raise UserError(f"{self.path} has frames 0 to {info.n_frames - 1}, and no frame {outside[0]}.")
         if len(indices) * info.height * info.width * 3 > MAX_BYTES_AT_ONCE:
@@ -251,9 +295,16 @@ class VideoSource(FileSource):
         height, width = as_stored.shape[1:3]
         stored = timeline.shown[list(indices)]
         converter = VideoReformatter()
+        grey = showing_grey(self.hiding) if self.background is None else self.background
         with _opened(self.path) as container:
             for position, frame in _decode(container, self.path, timeline, np.unique(stored).tolist()):
-                as_stored[stored == position] = converter.reformat(frame, width, height, "rgb24").to_ndarray()
+                if self._layout.has_alpha:
+                    pixels = on_background(
+                        converter.reformat(frame, width, height, "rgba").to_ndarray(), grey
+                    )
+                else:
+                    pixels = converter.reformat(frame, width, height, "rgb24").to_ndarray()
+                as_stored[stored == position] = pixels
         return frames
 
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from readoutbench.errors import UserError
 from readoutbench.files import videos
+from readoutbench.files.images import read_image
 from readoutbench.files.videos import VideoInfo, VideoSource, write_video
 
 TEXTURE = np.random.default_rng(0).integers(0, 256, (16, 40, 3), np.uint8).repeat(4, 0).repeat(4, 1)
@@ -198,3 +200,31 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(videos, "MAX_BYTES_AT_ONCE", RAMP.nbytes - 1)
     with pytest.raises(UserError, match="at once"):
         ramp_numbers(encode(tmp_path / "many.mp4", RAMP))
+
+
+@pytest.mark.parametrize(("shape", "behind"), [(0, 255), (255, 0)])
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "tolerance"),
+    [
+        ("a.mov", "qtrle", "argb", 0),
+        ("b.mov", "prores_ks", "yuva444p10le", 4),
+        ("c.webm", "libvpx-vp9", "yuva420p", 12),
+    ],
+)
+def test_a_transparent_video_looks_as_its_frames_do_in_pngs(
+    tmp_path, name, codec, pixels, tolerance, shape, behind
+):
+    # The shape comes in late, and a corner of it is half transparent.
+    frames = np.zeros((6, 32, 32, 4), np.uint8)
+    frames[2:, 8:24, 8:24] = (shape, shape, shape, 255)
+    frames[2:, 8:16, 8:16, 3] = 128
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 10, {"g": "3"}, width=32, height=32, pix_fmt=pixels)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgba")))
+        container.mux(stream.encode())
+    Image.fromarray(frames[-1]).save(tmp_path / "frame.png")
+    empty, shown = VideoSource(tmp_path / name).frames([0, 5]).astype(int)
+    assert np.abs(shown - read_image(tmp_path / "frame.png")).max() <= tolerance
+    assert np.abs(empty - behind).max() <= tolerance
+    assert np.abs(VideoSource(tmp_path / name, 100).frames([0]).astype(int) - 100).max() <= tolerance
