@@ -16,9 +16,10 @@ from pathlib import Path
 
 import platformdirs
 
+from readoutbench.cache.drafts import DRAFT, watched
+
 # Hashing anything smaller takes less time than remembering that it was done.
 REMEMBER_ABOVE_BYTES = 8 * 2**20
-DRAFT = ".draft-"
 SEAL = ".seal"
 
 
@@ -77,12 +78,13 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft to write, with the same suffix, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{DRAFT}{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+    with watched(draft, cache_root()):
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def seal_path(path: Path) -> Path:

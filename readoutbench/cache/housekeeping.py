@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from readoutbench.cache import DRAFT, SEAL, cache_root, seal_path
+from readoutbench.cache import SEAL, cache_root, seal_path
+from readoutbench.cache.drafts import DRAFT, clear_abandoned
 from readoutbench.errors import unknown
 from readoutbench.settings import several
 
@@ -19,7 +20,7 @@ UNSEALED = {"frames": 0.015, "digests": 0.1, "shards": 0.0, "sweeps": 0.0}
 # Training again gives the same weights only on the same machine and libraries.
 KEPT_UNLESS_NAMED = ("weights",)
 KEY = re.compile("[0-9a-f]{32}")
-# A younger draft may belong to a run in progress.
+# A younger draft may belong to a run in progress on another machine.
 ABANDONED_SECONDS = 24 * 3600
 
 
@@ -69,6 +70,8 @@ def prune_cache(
     kinds: str | Sequence[str] = (), older_than: float = 0, dry_run: bool = False
 ) -> list[Holding]:
     """Remove files made at least `older_than` days ago. Trained weights go only if their kind is named."""
+    if not dry_run:
+        clear_abandoned(cache_root())
     found = _files()
     for kind in several(kinds):
         if kind not in found:
