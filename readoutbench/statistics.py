@@ -6,13 +6,16 @@ row, NaN where it is undefined. Resamples take or leave whole groups: the indepe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from readoutbench.errors import UserError, some
 from readoutbench.results import Estimate, Statistic
 
 Weighted = Callable[[np.ndarray], np.ndarray]
@@ -116,6 +119,39 @@ def correlation(
     return statistic
 
 
+def joint_correlation(x: ArrayLike, y: ArrayLike, cells: ArrayLike | None = None) -> Weighted:
+    """Pearson's r over all the entries of two (items, columns) arrays.
+
+    Each column's own mean is taken out first, within each of the items' `cells`.
+    """
+    first = _standardised(np.asarray(x, float))
+    second = _standardised(np.asarray(y, float))
+    members = membership(np.zeros(len(first)) if cells is None else cells).T > 0
+
+    def products(weights: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The weighted sum of a times b, about their means."""
+        total = weights @ (a * b).sum(1)
+        for rows in members:
+            own = weights[:, rows]
+            of_means = ((own @ a[rows]) * (own @ b[rows])).sum(1)
+            total -= np.nan_to_num(_ratio(of_means, own.sum(1)))
+        return total
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        variances = np.array([products(weights, first, first), products(weights, second, second)])
+        variances = np.where(variances > 1e-10 * len(first), variances, 0)
+        return np.clip(_ratio(products(weights, first, second), np.sqrt(variances.prod(0))), -1, 1)
+
+    return statistic
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """(items, columns) about each column's mean, with one scale for all. Rounding alone gives zeros."""
+    centred = values - values.mean(0)
+    spread = centred.std()
+    return centred / (spread if spread > 1e-12 * np.abs(values).max() else np.inf)
+
+
 def on_rows(statistic: Weighted, rows: np.ndarray) -> Weighted:
     """A statistic of some rows, taking weights for all of them."""
     return lambda weights: statistic(weights[:, rows])
@@ -129,31 +165,6 @@ def mean_of(parts: Sequence[Weighted]) -> Weighted:
         return np.where(np.isnan(values).all(axis=0), np.nan, np.nan_to_num(values).mean(axis=0))
 
     return statistic
-
-
-def weighted(statistic: Statistic, items: Mapping[str, Any]) -> Weighted:
-    """A result's metric as a function of weights for all its items."""
-    of = "decision" if statistic.kind == "accuracy" else statistic.of
-    x = np.asarray(items[of], float)
-    y = np.asarray(items[statistic.against], float)
-    used = np.isfinite(x) & np.isfinite(y)
-    if statistic.where:
-        used &= np.asarray(items[statistic.where], bool)
-    if not used.any():
-        return lambda weights: np.full(len(weights), np.nan)
-    if statistic.kind == "accuracy":
-        strata = np.asarray(items[statistic.strata or "scenario"])
-        return on_rows(mean(x[used] == y[used], strata[used]), used)
-
-    def within(rows: np.ndarray) -> Weighted:
-        if statistic.kind == "auc":
-            return on_rows(auc(x[rows], y[rows]), rows)
-        factors = [np.asarray(items[name])[rows] for name in statistic.factors]
-        covariates = [np.asarray(items[name])[rows] for name in statistic.covariates]
-        return on_rows(correlation(x[rows], y[rows], factors, covariates), rows)
-
-    stratum = codes(items[statistic.strata]) if statistic.strata else np.zeros(len(x))
-    return mean_of([within(used & (stratum == one)) for one in np.unique(stratum[used])])
 
 
 def deviations(statistic: Weighted, groups: ArrayLike) -> np.ndarray:
@@ -198,18 +209,19 @@ def _estimate(
 
 
 def proportion_estimate(
-    statistic: Weighted, groups: ArrayLike, error: float | None = None, most: float = np.inf
+    statistic: Weighted, groups: ArrayLike, error: float | None = None, most: float = np.inf, widening: float = 1.0
 ) -> Estimate:
     """For accuracy and AUC: Wilson's interval at the sample size that the resampled variance implies.
 
     Unlike percentiles of the bootstrap, this still covers near 1, where every resample may be perfect.
     A caller that resamples by itself gives the standard `error`. The size is at `most` that.
+    `widening`, here and below, multiplies the variance.
     """
 
     def limits(p: float, t: float, count: int) -> np.ndarray:
         spread = standard_error(statistic, groups) if error is None else error
         no_spread = spread < 1e-9 or not 0 < p < 1
-        size = min(most, count if no_spread else p * (1 - p) / spread**2)
+        size = min(most, count if no_spread else p * (1 - p) / spread**2) / widening
         middle = p + t**2 / size / 2
         half = t * np.sqrt(p * (1 - p) / size + (t / size / 2) ** 2)
         return np.clip((middle + np.array([-half, half])) / (1 + t**2 / size), 0, 1)
@@ -221,7 +233,7 @@ def fisher(r: np.ndarray | float) -> np.ndarray:
     return np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9))
 
 
-def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | None = None) -> Estimate:
+def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | None = None, widening: float = 1.0) -> Estimate:
     """For anything from -1 to 1: a t interval on Fisher's z, whose standard `error` a caller may give."""
 
     def z(weights: np.ndarray) -> np.ndarray:
@@ -229,15 +241,128 @@ def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | 
 
     def limits(r: float, t: float, count: int) -> np.ndarray:
         spread = standard_error(z, groups) if error is None else error
-        return np.tanh(fisher(r) + np.array([-t, t]) * spread)
+        return np.tanh(fisher(r) + np.array([-t, t]) * spread * np.sqrt(widening))
 
     return _estimate(statistic, groups, "one side is constant, or there are too few items", limits)
 
 
-def mean_estimate(statistic: Weighted, groups: ArrayLike) -> Estimate:
+def mean_estimate(statistic: Weighted, groups: ArrayLike, widening: float = 1.0) -> Estimate:
     """For anything unbounded: a t interval."""
 
     def limits(value: float, t: float, count: int) -> np.ndarray:
-        return value + np.array([-t, t]) * standard_error(statistic, groups)
+        return value + np.array([-t, t]) * standard_error(statistic, groups) * np.sqrt(widening)
 
     return _estimate(statistic, groups, "too few items", limits)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a `Statistic` computes. A plugin adds one under the entry point group `readoutbench.statistics`.
+
+    `measure(statistic, columns)` gets the statistic's columns for the usable items of one stratum. `scale`
+    says which interval and paired test suit the values: 0 to 1, -1 to 1, or any.
+    """
+
+    measure: Callable[[Statistic, Mapping[str, np.ndarray]], Weighted]
+    scale: Literal["proportion", "correlation", "unbounded"] = "unbounded"
+
+
+def _accuracy(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
+    return mean(columns["decision"] == columns[statistic.against])
+
+
+def _auc(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
+    return auc(columns[statistic.of], columns[statistic.against])
+
+
+def _correlation(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
+    factors = [columns[name] for name in statistic.factors]
+    covariates = [columns[name] for name in statistic.covariates]
+    return correlation(columns[statistic.of], columns[statistic.against], factors, covariates)
+
+
+def _distributions(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
+    [cells] = [columns[name] for name in statistic.factors] or [None]
+    return joint_correlation(columns[statistic.of], columns[statistic.against], cells)
+
+
+def _error(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
+    return mean(np.abs(columns[statistic.of] - columns[statistic.against]))
+
+
+KINDS = {
+    "accuracy": Kind(_accuracy, "proportion"),
+    "auc": Kind(_auc, "proportion"),
+    "correlation": Kind(_correlation, "correlation"),
+    "distributions": Kind(_distributions, "correlation"),
+    "error": Kind(_error),
+}
+
+
+def kind_of(statistic: Statistic) -> Kind:
+    if statistic.kind in KINDS:
+        return KINDS[statistic.kind]
+    installed = metadata.entry_points(group="readoutbench.statistics")
+    if statistic.kind not in installed.names:
+        raise UserError(
+            f"Unknown kind of statistic {statistic.kind!r}; install the plugin that brings it, or choose "
+            f"from: {some([*KINDS, *sorted(installed.names)], 12)}."
+        )
+    return installed[statistic.kind].load()
+
+
+def _compared(column: Iterable[Any]) -> np.ndarray:
+    """Names as they are, and anything else as numbers, with NaN where there is none."""
+    values = np.asarray(list(column))
+    return values if values.dtype.kind == "U" else values.astype(float)
+
+
+def _is_known(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "U":
+        return np.ones(len(values), bool)
+    return np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
+
+
+def usable_rows(statistic: Statistic, items: Mapping[str, Any]) -> np.ndarray:
+    """Which items a statistic can use, whatever the model."""
+    known = _is_known(_compared(items[statistic.against]))
+    return known & np.asarray(items[statistic.where], bool) if statistic.where else known
+
+
+def weighted(statistic: Statistic, items: Mapping[str, Any]) -> Weighted:
+    """A result's metric as a function of weights for all its items."""
+    kind = kind_of(statistic)
+    is_accuracy = statistic.kind == "accuracy"
+    of = "decision" if is_accuracy else statistic.of
+    strata = statistic.strata or ("scenario" if is_accuracy else None)
+    columns = {name: np.asarray(items[name]) for name in (*statistic.factors, *statistic.covariates)}
+    columns |= {name: _compared(items[name]) for name in (of, statistic.against)}
+    used = usable_rows(statistic, items) & _is_known(columns[of])
+    if not used.any():
+        return lambda weights: np.full(len(weights), np.nan)
+
+    stratum = codes(items[strata]) if strata else np.zeros(len(used))
+    parts = []
+    for one in np.unique(stratum[used]):
+        rows = used & (stratum == one)
+        own = {name: column[rows] for name, column in columns.items()}
+        parts.append(on_rows(kind.measure(statistic, own), rows))
+    if kind.scale == "correlation":
+        return mean_of(parts)
+    return lambda weights: mean_of_defined(np.array([part(weights) for part in parts]).T)
+
+
+def estimate(statistic: Statistic, items: Mapping[str, Any], widening: float = 1.0) -> Estimate:
+    """A result's metric, with its interval over the items' `group`. `widening` multiplies the variance."""
+    measured = weighted(statistic, items)
+    scale = kind_of(statistic).scale
+    if scale == "correlation":
+        return correlation_estimate(measured, items["group"], widening=widening)
+    if scale == "unbounded":
+        return mean_estimate(measured, items["group"], widening)
+    most = np.inf
+    if statistic.strata:
+        # Resampling sees no variance in a rare stratum whose few answers agree, so Kish's size is the limit.
+        sizes = np.bincount(codes(items[statistic.strata]))
+        most = len(sizes) ** 2 / (1 / sizes).sum()
+    return proportion_estimate(measured, items["group"], most=most, widening=widening)

@@ -12,9 +12,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from readoutbench import statistics
+from readoutbench.results import Metric, Statistic
+
+LEAST_PROBABILITY = 1e-10
 
 
 class Target(ABC):
@@ -23,6 +26,9 @@ class Target(ABC):
     name: ClassVar[str]  # as results record it, and as users declare it
     headline: ClassVar[str]  # the main metric
     expects: ClassVar[str]  # what a readout must give, in words
+    captions: ClassVar[dict[str, str]]  # for a result's columns and baselines
+
+    # Fitting.
 
     @property
     def outputs(self) -> int:
@@ -31,8 +37,12 @@ class Target(ABC):
 
     @property
     @abstractmethod
+    def class_names(self) -> tuple[str, ...]:
+        """The possible answers, as a reader sees them. An amount has none."""
+
+    @property
     def classes(self) -> int:
-        """How many answers there are. An amount has 0."""
+        return len(self.class_names)
 
     @abstractmethod
     def encoded(self, labels: pd.Series) -> np.ndarray:
@@ -60,12 +70,62 @@ class Target(ABC):
         """From a network's (items, outputs)."""
 
     @abstractmethod
+    def outputs_of(self, predictions: np.ndarray) -> np.ndarray:
+        """(items, outputs) that give these predictions."""
+
+    @abstractmethod
     def accepts(self, predictions: np.ndarray, items: int) -> bool:
         """Whether a readout gave what is expected for that many items."""
 
     @abstractmethod
     def figure(self, predictions: np.ndarray, labels: np.ndarray) -> float:
         """How good some predictions are, without deciding on answers. Higher is better."""
+
+    # Answering and scoring.
+
+    @abstractmethod
+    def answers(self, predictions: np.ndarray, labels: np.ndarray, threshold: float = 0.5) -> dict[str, Any]:
+        """A result's columns: each item's `prediction` as one number, and its `decision` as a label."""
+
+    def certain(self, labels: np.ndarray) -> np.ndarray:
+        """The predictions of one who knows the labels."""
+        return labels.astype(float)
+
+    def words(self, labels: pd.Series) -> pd.Series:
+        """A table's labels as a reader sees them."""
+        return labels.astype(str)
+
+    @property
+    @abstractmethod
+    def metrics(self) -> dict[str, Metric]:
+        """By name, with the headline first."""
+
+    @abstractmethod
+    def chance(self, test: pd.DataFrame) -> dict[str, float]:
+        """Each metric of the best constant answer, for stimuli with a `label` and a `stratum`."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a result records of the target."""
+        return {"target": self.name}
+
+
+def _accuracy(classes: int) -> Metric:
+    return Metric(
+        label="Accuracy",
+        sentence="The share of right answers. Scenarios count equally, and so do unbalanced labels.",
+        floor=1 / classes,
+        statistic=Statistic(kind="accuracy", strata="stratum"),
+    )
+
+
+def _constant_accuracy(test: pd.DataFrame) -> float:
+    shares = pd.crosstab(test["stratum"], test["label"], normalize="index")
+    return float(shares.mean().max())
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
 
 
 @dataclass(frozen=True)
@@ -75,10 +135,14 @@ class YesNo(Target):
     name = "yes-no"
     headline = "accuracy"
     expects = "one probability, 0 to 1, for each item"
+    captions: ClassVar = {
+        "prediction": "The readout's probability of yes",
+        "human": "The share of people who said yes",
+    }
 
     @property
-    def classes(self) -> int:
-        return 2
+    def class_names(self) -> tuple[str, ...]:
+        return ("no", "yes")
 
     def encoded(self, labels: pd.Series) -> np.ndarray:
         return labels.to_numpy(bool)
@@ -91,12 +155,34 @@ class YesNo(Target):
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return expit(np.asarray(outputs, float).reshape(-1))
 
+    def outputs_of(self, predictions: np.ndarray) -> np.ndarray:
+        return logit(predictions.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))[:, None]
+
     def accepts(self, predictions: np.ndarray, items: int) -> bool:
         return predictions.shape == (items,) and _are_probabilities(predictions)
 
     def figure(self, predictions: np.ndarray, labels: np.ndarray) -> float:
         """The AUC."""
         return statistics.value_of(statistics.auc(predictions, labels), len(labels))
+
+    def answers(self, predictions: np.ndarray, labels: np.ndarray, threshold: float = 0.5) -> dict[str, Any]:
+        return {"prediction": predictions, "decision": predictions > threshold}
+
+    def words(self, labels: pd.Series) -> pd.Series:
+        return labels.map({True: "yes", False: "no"})
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        auc = Metric(
+            label="AUC",
+            sentence="The chance that a yes scores above a no.",
+            floor=0.5,
+            statistic=Statistic(kind="auc"),
+        )
+        return {"accuracy": _accuracy(self.classes), "auc": auc}
+
+    def chance(self, test: pd.DataFrame) -> dict[str, float]:
+        return {"accuracy": _constant_accuracy(test), "auc": 0.5}
 
 
 @dataclass(frozen=True)
@@ -108,14 +194,20 @@ class Choice(Target):
     name = "choice"
     headline = "accuracy"
     expects = "a probability for each item and option, whose sum over the options is 1"
+    captions: ClassVar = {
+        "prediction": "The readout's probability of the right option",
+        "probabilities": "The readout's probability of each option",
+        "human": "The share of people who chose the right option",
+        "human_shares": "The share of people who chose each option",
+    }
 
     @property
     def outputs(self) -> int:
         return len(self.options)
 
     @property
-    def classes(self) -> int:
-        return len(self.options)
+    def class_names(self) -> tuple[str, ...]:
+        return self.options
 
     def encoded(self, labels: pd.Series) -> np.ndarray:
         return pd.Index(self.options).get_indexer(labels).astype(np.int64)
@@ -128,6 +220,10 @@ class Choice(Target):
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(np.asarray(outputs, float), axis=1)
 
+    def outputs_of(self, predictions: np.ndarray) -> np.ndarray:
+        logs = np.log(predictions.clip(LEAST_PROBABILITY))
+        return logs - logs.mean(axis=1, keepdims=True)
+
     def accepts(self, predictions: np.ndarray, items: int) -> bool:
         if predictions.shape != (items, self.classes) or not _are_probabilities(predictions):
             return False
@@ -138,6 +234,27 @@ class Choice(Target):
         areas = [statistics.auc(predictions[:, option], labels == option) for option in np.unique(labels)]
         return statistics.value_of(statistics.mean_of(areas), len(labels))
 
+    def answers(self, predictions: np.ndarray, labels: np.ndarray, threshold: float = 0.5) -> dict[str, Any]:
+        return {
+            "prediction": predictions[np.arange(len(labels)), labels],
+            "decision": np.array(self.options)[predictions.argmax(axis=1)],
+            "probabilities": predictions.tolist(),
+        }
+
+    def certain(self, labels: np.ndarray) -> np.ndarray:
+        return np.eye(self.classes)[labels]
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return {"accuracy": _accuracy(self.classes)}
+
+    def chance(self, test: pd.DataFrame) -> dict[str, float]:
+        return {"accuracy": _constant_accuracy(test)}
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return super().facts | {"options": list(self.options)}
+
 
 @dataclass(frozen=True)
 class Amount(Target):
@@ -146,10 +263,15 @@ class Amount(Target):
     name = "amount"
     headline = "r"
     expects = "one finite number for each item"
+    captions: ClassVar = {
+        "prediction": "The amount that the readout gives",
+        "decision": "The amount that the readout gives, in the label's unit",
+        "human": "People's mean rating",
+    }
 
     @property
-    def classes(self) -> int:
-        return 0
+    def class_names(self) -> tuple[str, ...]:
+        return ()
 
     def encoded(self, labels: pd.Series) -> np.ndarray:
         return labels.to_numpy(float)
@@ -173,6 +295,9 @@ class Amount(Target):
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return np.asarray(outputs, float).reshape(-1)
 
+    def outputs_of(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions[:, None]
+
     def accepts(self, predictions: np.ndarray, items: int) -> bool:
         return predictions.shape == (items,) and bool(np.isfinite(predictions).all())
 
@@ -181,9 +306,31 @@ class Amount(Target):
         squared_error = np.mean((predictions - labels) ** 2)
         return float(1 - squared_error / (labels.var() or 1))
 
+    def answers(self, predictions: np.ndarray, labels: np.ndarray, threshold: float = 0.5) -> dict[str, Any]:
+        return {"prediction": predictions, "decision": predictions}
 
-def _are_probabilities(values: np.ndarray) -> bool:
-    return bool(((values >= 0) & (values <= 1)).all())
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        r = Metric(
+            label="r",
+            sentence="Correlation with the true amount. Scenarios count equally.",
+            floor=0,
+            statistic=Statistic(kind="correlation", strata="stratum"),
+        )
+        error = Metric(
+            label="Error",
+            sentence="The mean distance from the true amount, in its own unit. Scenarios count equally.",
+            higher_is_better=False,
+            statistic=Statistic(kind="error", of="decision", strata="stratum"),
+        )
+        return {"r": r, "error": error}
+
+    def chance(self, test: pd.DataFrame) -> dict[str, float]:
+        amounts = test["label"].to_numpy(float)
+        weights = 1 / test.groupby("stratum")["label"].transform("size").to_numpy()
+        order = np.argsort(amounts)
+        median = amounts[order][np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]
+        return {"r": 0.0, "error": float(np.average(np.abs(amounts - median), weights=weights))}
 
 
 def target_of(labels: pd.Series) -> Target:

@@ -72,7 +72,7 @@ def test_the_version_follows_content_and_not_row_order(folder):
     ("change", "message"),
     [
         ({(1, "file"): "day 1/trial_0.5.mp4"}, "more than once"),
-        ({(13, "file"): "day 1/../day 1/trial_1.5.mp4"}, "same video is listed more than once"),
+        ({(13, "file"): "day 1/../day 1/trial_1.5.mp4"}, "same stimulus is listed more than once"),
         ({(1, "file"): "gone.mp4"}, r"row 3 \(gone.mp4\): there is no such file"),
         ({(1, "file"): "/videos/a.mp4"}, "absolute"),
         ({(0, "group"): "g", (12, "group"): "g"}, "one group lies in two splits"),

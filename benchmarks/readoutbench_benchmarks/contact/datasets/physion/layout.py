@@ -109,7 +109,7 @@ def survey(folder: Path) -> Copy:
 
 def recognise(folder: str | Path) -> str | None:
     """The name of the release that a folder holds, or None. A `videos.csv` makes it a lab's own dataset."""
-    own_tables = {lab.TABLE + suffix for suffix in TABLE_SUFFIXES}
+    own_tables = {stem + suffix for stem in lab.TABLES for suffix in TABLE_SUFFIXES}
     if any(path.name.lower() in own_tables for path in Path(folder).glob("*")):
         return None
     return survey(Path(folder)).release()
