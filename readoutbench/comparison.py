@@ -45,12 +45,6 @@ class Differences:
         return difference, float(self.p[a, b])
 
 
-def used_rows(statistic: Statistic, items: Items) -> np.ndarray:
-    """Which items a statistic can use, whatever the model."""
-    known = np.isfinite(np.asarray(items[statistic.against], float))
-    return known & np.asarray(items[statistic.where], bool) if statistic.where else known
-
-
 def take(items: Items, statistic: Statistic, rows: np.ndarray) -> dict[str, np.ndarray]:
     """Some rows of the columns that a statistic needs."""
     return {name: np.asarray(items[name])[rows] for name in {"group", "scenario", *statistic.columns}}
@@ -83,7 +77,7 @@ def paired(
     `stated` has each seed's own score, model by model. Its interval may include a choice, such as that of a
     layer, which resampling the items leaves frozen. What it has beyond them is added as independent variance.
     """
-    rows = used_rows(statistic, models[0][0])
+    rows = statistics.used_rows(statistic, models[0][0])
     if not rows.any():
         return Differences.untested(np.full((len(models), len(models)), np.nan))
     groups = np.asarray(models[0][0]["group"])[rows]
@@ -118,16 +112,20 @@ def paired(
     return Differences(value, np.minimum(low, value), np.maximum(high, value), p)
 
 
+def _scale(statistic: Statistic) -> str:
+    return statistics.kind_of(statistic).scale
+
+
 def _scaled(statistic: Statistic, scores: np.ndarray) -> np.ndarray:
     """Scores on the scale on which they are tested."""
-    return statistics.fisher(scores) if statistic.kind == "correlation" else scores
+    return statistics.fisher(scores) if _scale(statistic) == "correlation" else scores
 
 
 def _unscaled_difference(statistic: Statistic, difference: np.ndarray, middle: np.ndarray) -> np.ndarray:
     """A difference on the tested scale, between scores on either side of `middle`, in the metric's units."""
-    if statistic.kind == "correlation":
+    if _scale(statistic) == "correlation":
         return np.tanh(middle + difference / 2) - np.tanh(middle - difference / 2)
-    return np.clip(difference, -1, 1)
+    return np.clip(difference, -1, 1) if _scale(statistic) == "proportion" else difference
 
 
 def _variance_from_items(
@@ -137,7 +135,7 @@ def _variance_from_items(
     stated: Sequence[Estimate | None],
 ) -> np.ndarray:
     """(models, models): the variance of each pair's difference over resamples of the groups."""
-    correlation = statistic.kind == "correlation"
+    scale = _scale(statistic)
 
     def scores(weights: np.ndarray) -> np.ndarray:
         """(draws, models + seeds): each model's mean, and then each seed alone."""
@@ -152,25 +150,27 @@ def _variance_from_items(
     of_models, of_seeds = np.hsplit(statistics.deviations(scores, groups), [len(resampled)])
     covariance = of_models.T @ of_models
     # Answers are whole, so a few items can show no spread by chance: add one item's worth to each model.
-    least = 1e-12 if correlation else len(groups) ** -2
+    least = len(groups) ** -2 if scale == "proportion" else 1e-12
     variance = np.diag(covariance) + least
     if stated:
         group_count = len(set(groups))
-        implied = [_implied_variance(score, correlation, group_count) for score in stated]
+        implied = [_implied_variance(score, scale, group_count) for score in stated]
         excess = np.fmax(implied - (of_seeds**2).sum(0), 0)
         ends = np.cumsum([len(seeds) for seeds in resampled])
         variance += [seeds.mean() for seeds in np.split(excess, ends[:-1])]
     return np.add.outer(variance, variance) - 2 * covariance
 
 
-def _implied_variance(score: Estimate | None, correlation: bool, groups: int) -> float:
+def _implied_variance(score: Estimate | None, scale: str, groups: int) -> float:
     """The variance from which `readoutbench.statistics` would have made a score's interval."""
     if score is None or score.value is None or score.low is None or score.high is None:
         return 0.0
     t = stdtrit(groups - 1, 0.975)
     p = score.value
     low = score.low
-    if correlation:
+    if scale == "unbounded":
+        return float((score.high - low) / 2 / t) ** 2
+    if scale == "correlation":
         return float((statistics.fisher(score.high) - statistics.fisher(low)) / 2 / t) ** 2
     return float(p * (1 - p) * ((p - low) / t) ** 2 / (low * (1 - low))) if 0 < low < 1 else 0.0
 

@@ -209,7 +209,11 @@ def _estimate(
 
 
 def proportion_estimate(
-    statistic: Weighted, groups: ArrayLike, error: float | None = None, most: float = np.inf, widening: float = 1.0
+    statistic: Weighted,
+    groups: ArrayLike,
+    error: float | None = None,
+    most: float = np.inf,
+    widening: float = 1.0,
 ) -> Estimate:
     """For accuracy and AUC: Wilson's interval at the sample size that the resampled variance implies.
 
@@ -233,7 +237,9 @@ def fisher(r: np.ndarray | float) -> np.ndarray:
     return np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9))
 
 
-def correlation_estimate(statistic: Weighted, groups: ArrayLike, error: float | None = None, widening: float = 1.0) -> Estimate:
+def correlation_estimate(
+    statistic: Weighted, groups: ArrayLike, error: float | None = None, widening: float = 1.0
+) -> Estimate:
     """For anything from -1 to 1: a t interval on Fisher's z, whose standard `error` a caller may give."""
 
     def z(weights: np.ndarray) -> np.ndarray:
@@ -323,7 +329,7 @@ def _is_known(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
 
 
-def usable_rows(statistic: Statistic, items: Mapping[str, Any]) -> np.ndarray:
+def used_rows(statistic: Statistic, items: Mapping[str, Any]) -> np.ndarray:
     """Which items a statistic can use, whatever the model."""
     known = _is_known(_compared(items[statistic.against]))
     return known & np.asarray(items[statistic.where], bool) if statistic.where else known
@@ -337,7 +343,7 @@ def weighted(statistic: Statistic, items: Mapping[str, Any]) -> Weighted:
     strata = statistic.strata or ("scenario" if is_accuracy else None)
     columns = {name: np.asarray(items[name]) for name in (*statistic.factors, *statistic.covariates)}
     columns |= {name: _compared(items[name]) for name in (of, statistic.against)}
-    used = usable_rows(statistic, items) & _is_known(columns[of])
+    used = used_rows(statistic, items) & _is_known(columns[of])
     if not used.any():
         return lambda weights: np.full(len(weights), np.nan)
 

@@ -29,12 +29,14 @@ def in_id_order(result: Result) -> Result:
 
 def comparable(column: Sequence[Any]) -> tuple[Any, ...]:
     """A column that equals another machine's, though means differ in their last digits and NaN in all."""
-    return _comparable(tuple(column))
+    return _comparable(tuple(tuple(cell) if isinstance(cell, list) else cell for cell in column))
 
 
 @lru_cache(maxsize=64)
 def _comparable(column: tuple[Any, ...]) -> tuple[Any, ...]:
     def settled(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(settled, value))
         if not isinstance(value, float):
             return value
         return round(value, 6) if math.isfinite(value) else None

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from readoutbench import comparison
+from readoutbench import comparison, statistics
 from readoutbench.analysis.items import comparable, shared_columns
 from readoutbench.analysis.rows import Row
 from readoutbench.analysis.testbeds import Table, Testbed
@@ -87,7 +87,7 @@ def _testable(testbed: Testbed, metric: str, statistic: Statistic) -> bool:
 
 def _why_not_ranked(testbed: Testbed, statistic: Statistic) -> str | None:
     items = testbed.first.items
-    count = len(set(np.asarray(items["group"])[comparison.used_rows(statistic, items)]))
+    count = len(set(np.asarray(items["group"])[statistics.used_rows(statistic, items)]))
     if not testbed.first.ranked:
         return "No ranks: the data is a small sample or an incomplete copy."
     if count < FEWEST_GROUPS:

@@ -12,7 +12,7 @@ from readoutbench.analysis.collecting import Source, collect
 from readoutbench.analysis.naming import model_name, weights_words
 from readoutbench.analysis.wording import LATEX, plain
 from readoutbench.files.folders import drafted_folder
-from readoutbench.results import Result
+from readoutbench.results import Result, Search
 
 OWN = """@misc{readoutbench,
   title = {{readoutbench}: What a minimal readout gets from a model's features, and how human-like that is},
@@ -31,7 +31,8 @@ class References:
 
     def __repr__(self) -> str:
         """A BibTeX file, with the methods as its closing comment."""
-        return self.bibtex + "\n" + "".join(f"% {line}".rstrip() + "\n" for line in self.methods.splitlines())
+        comments = [f"% {line}".rstrip() for line in self.methods.splitlines()]
+        return "\n".join([self.bibtex, *comments, ""])
 
 
 def _keyed(entries: Iterable[str]) -> tuple[dict[str, str], str]:
@@ -68,10 +69,11 @@ def _listed(words: Iterable[object]) -> str:
 
 def _setting(result: Result) -> str:
     version = result.provenance.get("packages", {}).get("readoutbench", "")
-    data = plain({"version": result.data_version, **result.conditions})
+    dataset = "generated dataset" if result.generated else "dataset"
+    conditions = plain({"version": result.data_version, **result.conditions})
     words = (
         f"with readoutbench {version}, on its task {result.task} (version {result.task_version}, "
-        f"{result.protocol} protocol) and the {'generated ' * result.generated}dataset {result.data} ({data})"
+        f"{result.protocol} protocol) and the {dataset} {result.data} ({conditions})"
     )
     return words if result.ranked else f"{words}, which was a small sample or an incomplete copy"
 
@@ -79,88 +81,115 @@ def _setting(result: Result) -> str:
 def _features(result: Result) -> str:
     if result.run.action == "score":
         return "The predictions were made elsewhere, and no readout was fitted to them."
-    source = "the 3D scenes" if result.input == "scene" else "the pixels"
-    precision = result.provenance.get("precision", "fp32")
-    made = f"Features were computed from {source} in {precision}" if result.grid else "Features were supplied"
-    pooled = f", with spatial maps pooled to at most {result.grid} by {result.grid} cells" * bool(result.grid)
+    made = "Features were supplied"
+    if result.grid:
+        source = "the 3D scenes" if result.input == "scene" else "the pixels"
+        precision = result.provenance.get("precision", "fp32")
+        made = (
+            f"Features were computed from {source} in {precision}, with spatial maps pooled to at most "
+            f"{result.grid} by {result.grid} cells"
+        )
     if not result.pca:
-        return f"{made}{pooled}, and read without PCA."
-    unit = {"tokens": "token", "items": "item"}
-    to = result.provenance.get("alignment")
-    return f"{made}{pooled}, and reduced by PCA" + (
-        f" to {to['width']} dimensions for each {unit[to['over']]}." if to else "."
-    )
-
-
-def _name(result: Result) -> str:
-    return model_name(result)
+        return f"{made}, and read without PCA."
+    alignment = result.provenance.get("alignment")
+    if not alignment:
+        return f"{made}, and reduced by PCA."
+    unit = {"tokens": "token", "items": "item"}[alignment["over"]]
+    return f"{made}, and reduced by PCA to {alignment['width']} dimensions for each {unit}."
 
 
 def _model(results: Sequence[Result]) -> str:
     """With each seed's weights, where those differ. A hash is cut to its first 12 digits."""
+    first = results[0]
     weights = _listed(weights_words(one) for one in results)
     weights = re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", weights)
-    run = results[0].run
-    facts = [run.rep if run.rep != results[0].rep else None]
-    facts.append(weights if run.action == "score" else f"weights: {weights}")
-    return f"{_name(results[0])} ({'; '.join(filter(None, facts))})"
+    facts = weights if first.run.action == "score" else f"weights: {weights}"
+    if first.run.rep and first.run.rep != first.rep:
+        facts = f"{first.run.rep}; {facts}"
+    return f"{model_name(first)} ({facts})"
+
+
+def _size(results: Sequence[Result]) -> str:
+    counts = sorted({one.readout.parameters or 0 for one in results})
+    if len(counts) > 1:
+        size = f"{counts[0]:,} to {counts[-1]:,} parameters"
+    else:
+        size = "1 parameter" if counts == [1] else f"{counts[0]:,} parameters"
+    fits = dict(results[0].readout).get("fits", 1)
+    return size if fits == 1 else f"{size} in each of {fits} fits, averaged"
+
+
+def _fitting(results: Sequence[Result]) -> str:
+    first = results[0]
+    facts = "; ".join(filter(None, [plain(first.readout.shape), _size(results)]))
+    seeds = sorted({one.seed for one in results})
+    noun = "seeds" if len(seeds) > 1 else "seed"
+    fitted = f"The {first.readout.name} readout ({facts}) was run with {noun} {_listed(seeds)}"
+    trained_on = first.details.get("trained_on")
+    return f"{fitted}, and trained on {trained_on}." if trained_on else f"{fitted}."
+
+
+def _search(search: Search | None) -> str:
+    if search is None:
+        return ""
+    needed = search.needed or search.criterion
+    if search.solved and needed:
+        return f"It was the smallest to reach {search.metric} {needed:.3f} in the task's search."
+    if not search.rungs:  # the result's notes say how the readout was chosen
+        return ""
+    return "It stands in for a searched readout, since the task's search found none."
+
+
+def _layer(results: Sequence[Result]) -> str:
+    """Which layer of one model was read, and how it was chosen."""
+    # A task may choose for each item.
+    read = dict.fromkeys(str(layer) for one in results for layer in one.items.get("layer", [one.layer]))
+    words = f"layer {' or '.join(read)} of {model_name(results[0])}"
+    tried = results[0].layers
+    if len(tried) < 2:
+        return words
+    validated = any(metric.startswith("validation") for scores in tried.values() for metric in scores)
+    how = "chosen on validation data" if validated else "chosen"
+    return f"{words} ({how} among {len(tried)})"
 
 
 def _readout(results: Sequence[Result]) -> list[str]:
-    first = results[0]
-    counts = sorted({one.readout.parameters or 0 for one in results})
-    size = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1) + " parameter" + "s" * (counts != [1])
-    size += f" in each of {fits} fits, averaged" if (fits := dict(first.readout).get("fits", 1)) != 1 else ""
-    seeds = sorted({one.seed for one in results})
-    fitted = (
-        f"The {first.readout.name} readout ({'; '.join(filter(None, [plain(first.readout.shape), size]))}) "
-        f"was run with seed{'s' * (len(seeds) > 1)} {_listed(seeds)}"
-    )
-    trained = first.details.get("trained_on")
-    sentences = [f"{fitted}, and trained on {trained}." if trained else f"{fitted}."]
-    search = first.search
-    if search and search.solved and (needed := search.needed or search.criterion):
-        sentences.append(f"It was the smallest to reach {search.metric} {needed:.3f} in the task's search.")
-    elif search:
-        sentences.append("It stands in for a searched readout, since the task's search found none.")
-    layers = []
-    for name, same in _grouped((one for one in results if one.layer), _name).items():
-        tried = same[0].layers
-        held = any(metric.startswith("validation") for scores in tried.values() for metric in scores)
-        chosen = f" (chosen {'on validation data ' * held}among {len(tried)})" * (len(tried) > 1)
-        # A task may choose for each item.
-        read = dict.fromkeys(str(layer) for one in same for layer in one.items.get("layer", [one.layer]))
-        layers.append(f"layer {' or '.join(read)} of {name}{chosen}")
-    return [*sentences, f"It read {_listed(layers)}."] if layers else sentences
+    sentences = [_fitting(results), _search(results[0].search)]
+    by_model = _grouped((one for one in results if one.layer), model_name)
+    if by_model:
+        sentences.append(f"It read {_listed(map(_layer, by_model.values()))}.")
+    return sentences
 
 
 def _scoring(result: Result) -> str:
-    items = len(result.items["id"])
-    groups = len(set(map(str, result.items["group"])))
+    scored = f"Scores are of {len(result.items['id']):,} test items"
+    if result.metrics[result.headline].low is not None:
+        groups = len(set(map(str, result.items["group"])))
+        scored += f", with 95% intervals over their {groups:,} independent groups"
     meaning = result.meaning(result.headline)
     definition = f": {meaning.sentence[0].lower()}{meaning.sentence[1:]}" if meaning.sentence else "."
-    intervals = f", with 95% intervals over their {groups:,} independent groups"
-    return (
-        f"Scores are of {items:,} test items{intervals * (result.metrics[result.headline].low is not None)}. "
-        f"The main score is {meaning.label}{definition}"
-    )
+    return f"{scored}. The main score is {meaning.label}{definition}"
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(ESCAPES)
 
 
 def _paragraph(results: Sequence[Result], keys: Mapping[str, str]) -> str:
     first = results[0]
-    models = _listed(map(_model, _grouped(results, _name).values()))
-    fitted = (one for one in results if one.run.action == "run")
-    readouts = _grouped(fitted, lambda one: (one.readout.name, plain(one.readout.shape))).values()
-    sentences = [first.question and f"The task asks: {first.question}", _features(first)]
-    sentences += [sentence for same in readouts for sentence in _readout(same)]
-    sentences += [_scoring(first), *(note for note in first.notes if all(note in r.notes for r in results))]
+    models = _listed(map(_model, _grouped(results, model_name).values()))
     entries = [OWN, *(entry for one in results for entry in one.citations)]
     cited = ",".join(dict.fromkeys(keys[entry] for entry in entries if entry in keys))
-    opening, rest = (
-        " ".join(text.split()).translate(ESCAPES)
-        for text in (f"We evaluated {models} {_setting(first)}", " ".join(sentences))
-    )
-    return f"{opening}~\\cite{{{cited}}}. {rest}"
+
+    sentences = [f"The task asks: {first.question}"] if first.question else []
+    sentences.append(_features(first))
+    fitted = (one for one in results if one.run.action == "run")
+    for same in _grouped(fitted, lambda one: (one.readout.name, plain(one.readout.shape))).values():
+        sentences += _readout(same)
+    sentences.append(_scoring(first))
+    sentences += [note for note in first.notes if all(note in one.notes for one in results)]
+    opening = _latex(f"We evaluated {models} {_setting(first)}")
+    return f"{opening}~\\cite{{{cited}}}. {_latex(' '.join(sentences))}"
 
 
 def cite(results: Source | Iterable[Source], out: str | Path | None = None) -> References:
@@ -170,7 +199,7 @@ def cite(results: Source | Iterable[Source], out: str | Path | None = None) -> R
     """
     found = collect(results)
     keys, bibtex = _keyed([OWN, *(entry for result in found for entry in result.citations)])
-    alike = _grouped(found, lambda one: (_setting(one), _features(one), _scoring(one))).values()
+    alike = _grouped(found, lambda one: (_setting(one), one.question, _features(one), _scoring(one))).values()
     references = References(bibtex, "\n\n".join(_paragraph(same, keys) for same in alike) + "\n")
     if out is not None:
         with drafted_folder(Path(out)) as draft:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench import comparison
+from readoutbench import comparison, statistics
 from readoutbench.analysis.collecting import checked
 from readoutbench.analysis.items import comparable, in_id_order, shared_columns, standard_gaps
 from readoutbench.analysis.naming import model_name
@@ -66,7 +66,7 @@ def compare(a: Result | str | Path, b: Result | str | Path, metric: str | None =
         difference, p = comparison.paired(statistic, models, stated=stated).between(0, 1)
         return Difference(difference=difference, p=p)
 
-    used = comparison.used_rows(statistic, first.items)
+    used = statistics.used_rows(statistic, first.items)
     overall = within(used, [first.metrics[metric], second.metrics[metric]])
     scenario = np.asarray(first.items["scenario"]).astype(str)
     by_scenario = {}
@@ -175,7 +175,7 @@ def _notes(a: Result, b: Result) -> list[str]:
 
 
 def _disagreements(a: Result, b: Result, statistic: Statistic, used: np.ndarray) -> list[dict[str, Any]]:
-    shown = "prediction" if statistic.kind == "accuracy" else statistic.of
+    shown = "prediction" if statistic.kind in ("accuracy", "distributions") else statistic.of
     gaps = standard_gaps(a.items[shown], b.items[shown], used.tolist())
     order = sorted(np.flatnonzero(used).tolist(), key=lambda item: -gaps.get(item, 0))
 

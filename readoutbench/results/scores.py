@@ -45,11 +45,14 @@ class Statistic(Record):
 
     `accuracy` is the share of `decision == label`. `auc` is the chance that the column `of` is higher where
     `against` is true. `correlation` is Pearson's r between the two columns, after `factors` (categorical) and
-    `covariates` (linear) are regressed out of both. Each uses the rows where the column `where` is true, and
-    is the unweighted mean over the values of the column `strata`; for accuracy that is by default `scenario`.
+    `covariates` (linear) are regressed out of both. `distributions` is that between two columns of lists, and
+    `error` the mean distance between two columns. A plugin may add further kinds: see `statistics.Kind`.
+
+    Each uses the rows where the column `where` is true, and is the unweighted mean over the values of the
+    column `strata`; for accuracy that is by default `scenario`.
     """
 
-    kind: Literal["accuracy", "auc", "correlation"]
+    kind: str
     of: str = "prediction"
     against: str = "label"
     where: str | None = None

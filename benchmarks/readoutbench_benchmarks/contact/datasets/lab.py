@@ -16,7 +16,9 @@ TABLES = ("videos", "stimuli")
 def _check_contact_frames(listed: Listed) -> None:
     table = listed.table
     if "n_frames" not in table:
-        raise UserError(f"{listed.path} lists pictures, and contact is judged in videos; use --task question.")
+        raise UserError(
+            f"{listed.path} lists pictures, and contact is judged in videos; use --task question."
+        )
     contact = table["contact_frame"]
     listed.refuse(
         contact.notna() & ~table["label"], "a video without contact has a contact_frame; leave it empty"
