@@ -36,7 +36,8 @@ def climb(
     """
     rungs = []
     ordered = sorted(shapes, key=parameters)
-    for rung in prefetch(attempt, ordered, threads) if threads > 1 else map(attempt, ordered):
+    attempts = prefetch(attempt, ordered, threads) if threads > 1 else map(attempt, ordered)
+    for rung in attempts:
         rungs.append(rung)
         say(
             f"  {describe(rung.shape)} ({rung.parameters:,} parameters): validation {metric} {rung.score:.4f}"
@@ -64,10 +65,16 @@ def climb(
 
 def cached_search(key: str, make: Callable[[], Search]) -> Search:
     """A search that runs once for its key, in one process."""
-    path = cached_file("searches", f"{key}.json", lambda draft: draft.write_text(make().model_dump_json()))
+
+    def write(draft: Path) -> None:
+        draft.write_text(make().model_dump_json())
+
+    path = cached_file("searches", f"{key}.json", write)
     return Search.model_validate_json(path.read_bytes())
 
 
 def recorded_search(path: Path, key: str, make: Callable[[], Search]) -> Search:
     """The record that ships at `path`, so that every machine has the same readout; else a cached search."""
-    return Search.model_validate_json(path.read_bytes()) if path.is_file() else cached_search(key, make)
+    if path.is_file():
+        return Search.model_validate_json(path.read_bytes())
+    return cached_search(key, make)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -38,19 +39,23 @@ def fit_on_bags(problem: Problem, fit: Callable[[np.ndarray, np.ndarray], Predic
         return fit(problem.train.flat(bags[:, 0]), labels)
     chosen = bags[:, -1]
     negatives = np.unique(bags[~labels])
-    negatives = negatives[:: -(-len(negatives) // MOST_NEGATIVES)]
+    stride = math.ceil(len(negatives) / MOST_NEGATIVES)
+    negatives = negatives[::stride]
     for remaining in reversed(range(BAG_ROUNDS)):
-        rows = np.r_[chosen[labels], negatives := np.union1d(negatives, chosen[~labels])]
+        negatives = np.union1d(negatives, chosen[~labels])
+        rows = np.concatenate([chosen[labels], negatives])
         predictor = fit(problem.train.flat(rows), np.arange(len(rows)) < labels.sum())
         if remaining:
-            chosen = bags[np.arange(len(bags)), predictor.predict(problem.train)[bags].argmax(1)]
+            scores = predictor.predict(problem.train)
+            chosen = bags[np.arange(len(bags)), scores[bags].argmax(1)]
     return predictor
 
 
 def count_parameters(fitted: Any) -> int:
     """Weights and biases, a tree's nodes, or whatever else a classifier keeps of its training."""
     if isinstance(fitted, np.ndarray) and fitted.dtype != object:
-        return fitted.size if fitted.dtype.kind == "f" or fitted.dtype.names else 0
+        is_learned = fitted.dtype.kind == "f" or fitted.dtype.names  # whole numbers are indices or labels
+        return fitted.size if is_learned else 0
     if isinstance(fitted, list | tuple | np.ndarray):
         return sum(map(count_parameters, fitted))
     if hasattr(fitted, "tree_"):
@@ -61,7 +66,9 @@ def count_parameters(fitted: Any) -> int:
     for names in (("best_estimator_",), *WEIGHTS):
         if names[0] in kept:
             return count_parameters([kept.get(name) for name in names])
-    return count_parameters(list(kept.values())) if hasattr(fitted, "fit") or "nodes" in kept else 0
+    if hasattr(fitted, "fit") or "nodes" in kept:
+        return count_parameters(list(kept.values()))
+    return 0
 
 
 @dataclass(frozen=True)
@@ -78,9 +85,8 @@ class Estimator:
 
     @property
     def name(self) -> str:
-        return type(
-            self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
-        ).__name__
+        last_step = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
+        return type(last_step).__name__
 
     @property
     def shape(self) -> dict[str, str]:
@@ -100,11 +106,9 @@ class Estimator:
             def probability(x: np.ndarray) -> np.ndarray:
                 if hasattr(model, "predict_proba"):
                     return model.predict_proba(x)[:, 1]
-                return (
-                    expit(model.decision_function(x))
-                    if hasattr(model, "decision_function")
-                    else model.predict(x)
-                )
+                if hasattr(model, "decision_function"):
+                    return expit(model.decision_function(x))
+                return model.predict(x)
 
             return Predictor(on_vectors(probability), count_parameters(model))
 

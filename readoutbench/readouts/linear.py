@@ -72,7 +72,8 @@ def _moments(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         mean += shares[:, rows] @ block
         square += shares[:, rows] @ np.square(block, out=block)
     variance = square - mean**2
-    return origin + mean, np.where(variance > 1e-12 * square, variance, np.inf) ** -0.5
+    varies = variance > 1e-12 * square
+    return origin + mean, np.where(varies, variance, np.inf) ** -0.5
 
 
 @dataclass(frozen=True)
@@ -156,12 +157,16 @@ class _InRows:
         design = FeatureMatrix((gram @ basis).astype(np.float32), self.fits.device)
         ones = np.ones((len(penalties), basis.shape[1]), np.float32)
         cost = np.outer(penalties, self.fits.weights[fold])
-        return Problems(design, self.fits.sign, cost, 0 * ones, ones), basis
+        return Problems(design, self.fits.sign, cost, np.zeros_like(ones), ones), basis
 
     def fold_logits(self) -> np.ndarray:
         """(penalties, folds, n)."""
-        folds = (self._problems(fold, self.fits.penalties)[0] for fold in range(len(self.fits.weights) - 1))
-        return np.stack([solve(problems, Converged(TOLERANCE))[1] for problems in folds], axis=1)
+        by_fold = []
+        for fold in range(len(self.fits.weights) - 1):
+            problems, _ = self._problems(fold, self.fits.penalties)
+            _, logits = solve(problems, Converged(TOLERANCE))
+            by_fold.append(logits)
+        return np.stack(by_fold, axis=1)
 
     def refit(self, which: int) -> tuple[np.ndarray, float]:
         """(d,) weights of the standardised features, and the intercept."""
@@ -169,6 +174,14 @@ class _InRows:
         [solution], _ = solve(problem, Converged(TOLERANCE))
         shares = basis @ solution[:-1]
         return np.concatenate([shares @ block for block in self._standardised(-1)]), float(solution[-1])
+
+
+def _mean_accuracy(
+    right: np.ndarray, folds: Sequence[tuple[np.ndarray, np.ndarray]], weights: np.ndarray
+) -> float:
+    """Over the folds' test rows, given (folds, n): whether each fold's fit is right on each row."""
+    accuracies = [np.average(right[n, test], weights=weights[test]) for n, (_, test) in enumerate(folds)]
+    return float(np.mean(accuracies))
 
 
 def fit_logistic(
@@ -205,14 +218,14 @@ def fit_logistic(
     means, gains = _moments(x, counts / counts.sum(axis=1, keepdims=True))
     fits = _Fits(x, np.where(y, 1.0, -1.0), costs, means, gains, np.asarray(penalties, float), device)
     # scikit-learn's stopping rule looks at single columns, so repeating it needs them.
-    space = _InRows(fits) if converge and x.shape[1] > WIDE * len(x) else _InColumns(fits, converge)
+    in_rows = converge and x.shape[1] > WIDE * len(x)
+    space = _InRows(fits) if in_rows else _InColumns(fits, converge)
 
     scores = []
-    for logits in space.fold_logits() if folds else ():
-        right = (logits > 0) == y
-        accuracies = [np.average(right[n, test], weights=weights[test]) for n, (_, test) in enumerate(folds)]
-        scores.append(float(np.mean(accuracies)))
-    best = int(np.argmax(scores)) if folds else 0
+    best = 0
+    if folds:
+        scores = [_mean_accuracy((logits > 0) == y, folds, weights) for logits in space.fold_logits()]
+        best = int(np.argmax(scores))
     standardised, intercept = space.refit(best)
     by_c = dict(zip(map(float, penalties), scores, strict=False))
     return Logistic(float(penalties[best]), by_c, means[-1].copy(), standardised * gains[-1], intercept)
@@ -222,9 +235,11 @@ def grouped_logistic(x: np.ndarray, labels: np.ndarray, groups: np.ndarray, devi
     """Logistic regression with equal classes, its penalty cross-validated over whole groups."""
     group = statistics.codes(groups)
     # Dealing groups out in order of their share of positives gives every fold both classes.
-    order = np.argsort(np.bincount(group, labels) / np.bincount(group), kind="stable")
-    count = min(FOLDS, len(set(group[labels])), len(set(group[~labels])))
-    fold = np.argsort(order)[group] % max(count, 2)
-    folds = [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(max(count, 2))]
+    positive_share = np.bincount(group, labels) / np.bincount(group)
+    place = np.argsort(np.argsort(positive_share, kind="stable"))
+    groups_of_rarer_label = min(len(set(group[labels])), len(set(group[~labels])))
+    count = max(2, min(FOLDS, groups_of_rarer_label))
+    fold = place[group] % count
+    folds = [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(count)]
     weights = len(labels) / 2 / np.bincount(labels)[labels.astype(int)]
     return fit_logistic(x, labels, folds, weights=weights, device=device)

@@ -35,9 +35,8 @@ def _standardise(x: torch.Tensor, aligned: bool) -> tuple[torch.Tensor, torch.Te
     """
     origin = x[0].clone()
     shift = x.sub_(origin).mean(0)
-    variance = torch.stack([part.sub_(shift).square().sum(0) for part in x.split(ROWS_AT_ONCE)]).sum(0) / len(
-        x
-    )
+    squares = [part.sub_(shift).square().sum(0) for part in x.split(ROWS_AT_ONCE)]
+    variance = torch.stack(squares).sum(0) / len(x)
     spread = variance.mean() if aligned else variance.clamp(min=LEAST_VARIANCE * float(variance.mean()))
     gain = torch.where(variance > 1e-20, spread.rsqrt(), 0)
     x.mul_(gain)
@@ -64,9 +63,8 @@ def logistic_path(
     design = FeatureMatrix(vectors if root is None else root.float().numpy())
     cost = np.outer(penalties, len(labels) / 2 / np.bincount(labels)[labels.astype(int)])
     ones = np.ones((len(penalties), design.z.shape[1]), np.float32)
-    solutions, _ = solve(
-        Problems(design, np.where(labels, 1.0, -1.0), cost, 0 * ones, ones), Converged(TOLERANCE)
-    )
+    problems = Problems(design, np.where(labels, 1.0, -1.0), cost, np.zeros_like(ones), ones)
+    solutions, _ = solve(problems, Converged(TOLERANCE))
     weights = torch.from_numpy(solutions[:, :-1])
     if root is not None:
         weights = torch.linalg.solve_triangular(root, weights.double(), upper=False, left=False).float() @ x

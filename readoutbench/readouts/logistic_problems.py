@@ -60,7 +60,8 @@ class FeatureMatrix:
             scores = self.z.T
         else:
             sketch = np.random.default_rng(0).standard_normal((min(n, COMPONENTS), n), np.float32)
-            basis = _orthonormal(self.back(_orthonormal(self.forward(self.back(sketch)))))
+            row_basis = _orthonormal(self.forward(self.back(sketch)))
+            basis = _orthonormal(self.back(row_basis))
             scores = self.forward(basis)
         spread, rotation = np.linalg.eigh((scores @ scores.T).astype(np.float64))
         return np.maximum(spread, 1e-6 * spread[-1]), rotation.T.astype(np.float32) @ basis

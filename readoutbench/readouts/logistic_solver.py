@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.optimize import minimize
 
 from readoutbench.progress import say
 from readoutbench.readouts.logistic_problems import Problems, row_dot
@@ -42,9 +43,10 @@ class Converged:
         spread, components = at.problems.design.principal
         level = at.curvature.mean(axis=1, keepdims=True) + 1e-30
         # For the directions that the components leave out, if there are any.
-        rest = (len(components) < components.shape[1]) / (1 + level * spread[0] / 2)
+        is_partial = len(components) < components.shape[1]
+        rest = 1 / (1 + level * spread[0] / 2) if is_partial else np.zeros_like(level)
         # The components are those before each fold's gain, and say little of a column that a fold barely has.
-        undo = (at.problems.gain > 0) / np.clip(at.problems.gain, 0.5, 2)
+        undo = np.where(at.problems.gain > 0, 1 / np.clip(at.problems.gain, 0.5, 2), 0)
         plain = v[:, :-1] * undo
         along = (plain @ components.T) * (1 / (1 + level * spread) - rest).astype(np.float32)
         weights = along @ components + plain * rest.astype(np.float32)
@@ -67,12 +69,14 @@ class Converged:
             high = np.where(first > 0, length, high)
             newton = length - first / (square + row_dot(curvature, squared_change) + 1e-100)
             inside = (low <= newton) & (newton <= high)
-            length, before = np.where(inside, np.minimum(newton, 8 * length), (low + high) / 2), length
+            before = length
+            length = np.where(inside, np.minimum(newton, 8 * length), (low + high) / 2)
             if (np.abs(length - before) <= 0.1 * before).all():
                 break
         # The second term ends problems whose weights are zero, as they are when the features say nothing.
         size = row_dot(w, w) + 1e-6 * at.curvature.sum(axis=1, keepdims=True)
-        return length, -row_dot(at.gradient, direction) * np.maximum(length, 1) > self.tolerance**2 * size
+        squared_distance = -row_dot(at.gradient, direction) * np.maximum(length, 1)
+        return length, squared_distance > self.tolerance**2 * size
 
 
 class ScikitLearnDefaults:
@@ -82,6 +86,9 @@ class ScikitLearnDefaults:
     """
 
     TOLERANCE = 1e-4  # on the largest entry of the gradient of the mean loss
+    # L-BFGS-B accepts a step that gains this share of what the slope promises, and leaves that share of it.
+    LEAST_DECREASE = 1e-3
+    MOST_SLOPE = 0.9
 
     def precondition(self, at: Point, v: np.ndarray) -> np.ndarray:
         if not at.history:
@@ -97,9 +104,7 @@ class ScikitLearnDefaults:
         return length, length > 0
 
     def _line_search(self, at: Point, k: np.intp, dw: np.ndarray, change: np.ndarray) -> float:
-        # L-BFGS-B's own search, with its constants. SciPy's public one accepts other steps.
-        from scipy.optimize._dcsrch import DCSRCH
-
+        """The length of L-BFGS-B's step. `scipy.optimize.line_search` would accept other steps."""
         cost = at.problems.cost[k]
         sign = at.problems.sign
         cross = float(at.solution[k, :-1] @ dw)
@@ -112,8 +117,17 @@ class ScikitLearnDefaults:
             slope = cross + length * square + (cost * sign * np.expm1(-loss)) @ change
             return length * (cross + length * square / 2) + cost @ loss, slope
 
-        search = DCSRCH(lambda t: along(float(t))[0], lambda t: along(float(t))[1], 1e-3, 0.9, 0.1, 0, 1e10)
-        return float(search(1.0, maxiter=50)[0] or 0)
+        first_loss, first_slope = along(0.0)
+        if first_slope >= 0:
+            return 0.0
+        loss, slope = along(1.0)
+        decreased = loss <= first_loss + self.LEAST_DECREASE * first_slope
+        if decreased and abs(slope) <= -self.MOST_SLOPE * first_slope:
+            return 1.0
+        # In one dimension, L-BFGS-B's first iteration is its line search, begun at a length of 1.
+        options = {"maxiter": 1, "maxls": 50, "gtol": 0}
+        found = minimize(lambda t: along(float(t[0])), [0.0], jac=True, method="L-BFGS-B", options=options)
+        return float(found.x[0])
 
 
 Method = Converged | ScikitLearnDefaults
@@ -148,8 +162,10 @@ def solve(
         slope, curvature = problems.derivatives(logits)
         gradient = problems.gradient(solution, slope)
         if iteration:
-            product = row_dot(step, turned := gradient - previous)
-            history = [*history[1 - MEMORY :], (step, turned, 1 / np.where(product > 1e-30, product, np.inf))]
+            turned = gradient - previous
+            product = row_dot(step, turned)
+            inverse = 1 / np.where(product > 1e-30, product, np.inf)
+            history = [*history[1 - MEMORY :], (step, turned, inverse)]
         at = Point(problems, solution, logits, gradient, curvature, history)
         direction = _direction(at, method)
         change = problems.logits(direction)

@@ -37,14 +37,22 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def _is_matrix(weight: torch.Tensor) -> bool:
+    return weight.ndim in (2, 3) and min(weight.shape[-2:]) > 1
+
+
 def _optimisers(weights: list[torch.Tensor], recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Matrices follow Muon, which needs about half of AdamW's steps here, and the rest AdamW."""
-    is_matrix = {weight: weight.ndim in (2, 3) and min(weight.shape[-2:]) > 1 for weight in weights}
-    matrices, others = ([weight for weight in weights if is_matrix[weight] == kind] for kind in (True, False))
+    matrices = [weight for weight in weights if _is_matrix(weight)]
+    others = [weight for weight in weights if not _is_matrix(weight)]
     # A module without matrices has only AdamW to move it.
     rate = recipe.rate / 4 if matrices else recipe.rate * 2
-    adam = [torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True)] if others else []
-    return [*adam, *([Muon(matrices, recipe.rate, recipe.decay)] if matrices else [])]
+    optimisers: list[torch.optim.Optimizer] = []
+    if others:
+        optimisers.append(torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True))
+    if matrices:
+        optimisers.append(Muon(matrices, recipe.rate, recipe.decay))
+    return optimisers
 
 
 def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.Tensor]) -> Predictor:

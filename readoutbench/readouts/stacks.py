@@ -39,6 +39,20 @@ class LayerNorm(nn.Module):
         return torch.addcmul(self.bias, nn.functional.layer_norm(x, x.shape[-1:]), self.weight)
 
 
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """A matrix, or a stack of them, with every singular value brought near to 1."""
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return _orthogonalised(matrices.mT).mT
+    a, b, c = NEWTON_SCHULZ
+    x = matrices.reshape(-1, *matrices.shape[-2:])
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    for _ in range(ITERATIONS):
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, polynomial, x, beta=a)
+    return x.reshape(matrices.shape)
+
+
 class Muon(torch.optim.Optimizer):
     """Steps along each matrix's orthogonalised momentum. torch's own takes no stack of matrices."""
 
@@ -48,20 +62,13 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:
         (group,) = self.param_groups
-        (a, b, c) = NEWTON_SCHULZ
-        for weight in (weight for weight in group["params"] if weight.grad is not None):
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            x = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+            momentum.lerp_(weight.grad, 1 - MOMENTUM)
+            direction = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM))
             # A stack is (fits, inputs, outputs), and torch's own matrices are (outputs, inputs).
             inputs, outputs = weight.shape[1:] if weight.ndim == 3 else weight.shape[::-1]
-            tall = x.shape[-2] > x.shape[-1]
-            x = (x.mT if tall else x).reshape(-1, min(inputs, outputs), max(inputs, outputs))
-            x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-            for _ in range(ITERATIONS):
-                gram = x @ x.mT
-                x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
             weight.mul_(1 - group["lr"] * group["decay"])
-            weight.sub_(
-                (x.mT if tall else x).reshape(weight.shape),
-                alpha=group["lr"] * max(1, outputs / inputs) ** 0.5,
-            )
+            weight.sub_(direction, alpha=group["lr"] * max(1, outputs / inputs) ** 0.5)

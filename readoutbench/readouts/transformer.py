@@ -132,12 +132,14 @@ def _normalise(network: Transformer, examples: Examples) -> None:
     count = 0
     total, squares = torch.zeros(2, len(network.centre), dtype=torch.float64)
     blocks = list(examples.blocks(BLOCK_NUMBERS))
-    for tokens in map(examples.take, blocks[:: -(-len(blocks) // 8)]):
+    stride = math.ceil(len(blocks) / 8)
+    for tokens in map(examples.take, blocks[::stride]):
         real = torch.from_numpy(tokens.values[tokens.mask]).reshape(-1, len(network.centre)).double()
         count = count + len(real)
         total = total + real.sum(0)
         squares = squares + real.square().sum(0)
-    network.centre[:] = centre = total / count
+    centre = total / count
+    network.centre[:] = centre
     variance = squares / count - centre**2
     variance = variance if network.points else variance.mean()
     network.gain[:] = torch.where(variance > 1e-20, variance, 1).rsqrt()
