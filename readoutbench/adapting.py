@@ -36,23 +36,29 @@ def _has(given: Any, name: str) -> bool:
     return inspect.getattr_static(given, name, ABSENT) is not ABSENT or hasattr(given, name)
 
 
+def _check_spelling(given: Any, members: set[str], name: str) -> None:
+    """A misspelt member would silently get its default."""
+    lacking = {member.replace("_", ""): member for member in members if not _has(given, member)}
+    for own in sorted(set(dir(given)) - members):
+        plain = own.lower().replace("_", "")
+        near = get_close_matches(plain, lacking, 1, ALIKE)
+        if own.startswith("_") or not near:
+            continue
+        message = f"{name} has `{own}`, which readoutbench does not read. Did you mean `{lacking[near[0]]}`?"
+        if get_close_matches(plain, near, 1, SLIP):
+            raise UserError(f"{message} Rename it, or start its name with an underscore.")
+        say(message)
+
+
 def adapt(given: Any, protocol: Any, *required: str, name: str = "") -> Any:
     """`given` as a `protocol`, of which it must have the `required` members."""
     if isinstance(given, Adapted):
         return given
     name = name or type(given).__name__
-    members = [member for member in {*dir(protocol), *required} if not member.startswith("_")]
-    lacking = {member.replace("_", ""): member for member in members if not _has(given, member)}
-    for own in sorted(set(dir(given)) - set(members)):
-        plain = own.lower().replace("_", "")
-        if not own.startswith("_") and (near := get_close_matches(plain, lacking, 1, ALIKE)):
-            message = (
-                f"{name} has `{own}`, which readoutbench does not read. Did you mean `{lacking[near[0]]}`?"
-            )
-            if get_close_matches(plain, near, 1, SLIP):
-                raise UserError(f"{message} Rename it, or start its name with an underscore.")
-            say(message)
-    if missing := [member for member in required if member in lacking.values()]:
+    members = {member for member in [*dir(protocol), *required] if not member.startswith("_")}
+    _check_spelling(given, members, name)
+    missing = [member for member in required if not _has(given, member)]
+    if missing:
         raise UserError(f"{name} is not a {protocol.__name__.lower()}: it needs `{'`, `'.join(missing)}`.")
     return Adapted(given, protocol)
 

@@ -150,6 +150,15 @@ def items_digest(items: Sequence[Item]) -> str:
     )
 
 
+def tables_digest(dataset: Dataset) -> str:
+    """A key for a dataset's table and its further ones, whose index may carry meaning too."""
+    extras = {
+        name: [table_digest(table), table_digest(table.index.to_frame())]
+        for name, table in dataset.extras.items()
+    }
+    return digest(table_digest(dataset.table), extras)
+
+
 def table_digest(table: pd.DataFrame) -> str:
     """A key for a table whose cells are numbers, text or arrays."""
 

@@ -33,9 +33,11 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
         def log(steps: int) -> None:
             nonlocal done, told
             done += steps
-            if 0 < done < total and (now := time.monotonic()) - told > LOG_EVERY_SECONDS:
+            now = time.monotonic()
+            if 0 < done < total and now - told > LOG_EVERY_SECONDS:
                 told = now
-                say(f"{title}: {done}/{total}, about {duration((now - started) * (total / done - 1))} left")
+                seconds_left = (now - started) * (total / done - 1)
+                say(f"{title}: {done}/{total}, about {duration(seconds_left)} left")
 
         yield log
         return

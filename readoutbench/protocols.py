@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from readoutbench.errors import UserError, unknown
+from readoutbench.errors import UserError
 from readoutbench.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Plugin(Protocol):
 
 
 class Representation(Plugin, Protocol):
-    """Turns stimuli into tokens. Weights load in the first `encode`."""
+    """Turns stimuli into tokens. You write `needs` and `encode`. Weights load in the first `encode`."""
 
     needs: Literal["images", "clips", "scenes"]
     layers: Sequence[str] = ("output",)  # the main stages, shallowest first
@@ -126,7 +126,7 @@ class Readout(Plugin, Protocol):
 
 
 class Provider(Plugin, Protocol):
-    """Makes a dataset. The first line of its docstring describes it."""
+    """Makes a dataset. You write `load`. The first line of its docstring describes it."""
 
     tasks: Sequence[str] = ()  # the tasks that it serves; with none named, any that it has the columns for
     name: str = ""  # the dataset's, where that is not the entry point's
@@ -162,68 +162,67 @@ class Alignment:
     # Further candidates for each stage, unless the user names a layer or a grid: `mean` of its tokens; `cls`.
     poolings: tuple[str, ...] = ()
     even: bool = False  # as in `Batch`, unless the user names a grid
+    pca: bool = True  # False where features are taken raw, at their own width
 
 
-class Task(Plugin, Protocol):
-    """A question, which is its docstring's first line, and its method. `YesNoTask` has ours built in."""
+class TaskProtocol(Protocol):
+    """One way to measure a task: which frames, which alignment and which readout.
 
-    version: str
-    readouts: Sequence[str]  # the names that `evaluate` knows
+    You write `alignment`, `readouts`, `items` and `evaluate`. The rest is optional.
+    """
+
     alignment: Alignment
-    name: str = ""  # by default, the entry point's
-    any_readout: bool = False  # whether `evaluate` takes a `Readout` too
-    datasets: Mapping[str, str] = {}  # those that `load` knows: name to description
-    default_data: str | None = None  # by default, the first of `datasets`
-    protocols: Sequence[str] = ("default",)
-    prompt: str = ""  # the question as a participant reads it
-    # As a provider's, for the task's own datasets and folders. `fetch` takes the dataset's name first.
-    labels: Callable[[Settings], Dataset] | None = None
-    stimuli: Callable[[Settings], Dataset] | None = None
-    fetch: Callable[[str, Settings, Callable[[str], bool]], None] | None = None
-    estimate: Callable[[Settings], Mapping[str, float]] | None = None
+    readouts: Sequence[str]  # the names that `evaluate` knows
 
     def items(self, dataset: Dataset, rep: Representation | None, settings: Settings) -> Sequence[Item]:
         """What to encode. PCA is fitted on `train` items or, if there are none, on any."""
-
-    def search(self, dataset: Dataset, settings: Settings) -> Search:
-        """The smallest readout that solves the idealised representation."""
-        raise UserError(f"{self.name} has no search.")
 
     def evaluate(
         self, dataset: Dataset, features: Mapping[str, FeatureFile], readout: Any, settings: Settings
     ) -> Evaluation:
         """Fit the readout on each layer, choose a layer without the test split, and score it."""
 
-    def load(self, settings: Settings) -> Dataset:
-        """One of `datasets`, or the folder that `settings.data` names."""
-        raise unknown("dataset", str(settings.data), self.datasets or [str(self.default_data)])
+    any_readout: bool = False  # whether `evaluate` takes a `Readout` too
+
+    def default_readouts(self, settings: Settings) -> Sequence[str]:
+        """Those that a run reports when the user names none."""
+        return self.readouts
 
     def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
         """Any dataset, made ready for this task or refused."""
         return dataset
 
-    def default_readouts(self, settings: Settings) -> Sequence[str]:
-        return self.readouts
-
-    def cells(self, settings: Settings) -> int:
-        """The most cells along each side, where a protocol has its own number."""
-        return self.alignment.grid
-
-    def aligns(self, settings: Settings) -> bool:
-        """False where a protocol takes raw features."""
-        return True
-
-    def fingerprint(self) -> str:
-        """A string that changes with any code outside the task's package that shapes its scores."""
-        return ""
-
     def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:
         """A feature file converted from another tool's, or None if `path` needs no converting."""
         return None
 
+    def search(self, dataset: Dataset, settings: Settings) -> Search:
+        """The smallest readout that solves the idealised representation."""
+        raise UserError("This task has no search under this protocol.")
+
     def score(self, path: Path, settings: Settings) -> tuple[Dataset, Evaluation]:
         """Score a table of predictions from elsewhere."""
-        raise UserError(f"{self.name} does not score tables of predictions; use `run` with a feature file.")
+        raise UserError("This task does not score tables of predictions; use `run` with a feature file.")
+
+
+class Task(Plugin, TaskProtocol, Protocol):
+    """A question, which is its docstring's first line, and its default protocol.
+
+    You write `version` and the four members of a `TaskProtocol`; `YesNoTask` has those built in. A task that
+    brings its own datasets, or reads folders, is a `Provider` too: give it `load`.
+    """
+
+    version: str
+
+    name: str = ""  # by default, the entry point's
+    prompt: str = ""  # the question as a participant reads it
+    datasets: Mapping[str, str] = {}  # those that its `load` knows: name to description
+    default_data: str | None = None  # by default, the first of `datasets`
+    protocols: Mapping[str, TaskProtocol] = {}  # other ways to measure it, by their names for `--protocol`
+
+    def fingerprint(self) -> str:
+        """A string that changes with any code outside the task's package that shapes its scores."""
+        return ""
 
     def trials(self, dataset: Dataset, settings: Settings) -> pd.DataFrame:
         """What a person is shown: `id`, `split`, `label`, `scenario`, `stimuli`, `frames` and `fps`.

@@ -28,11 +28,23 @@ TYPES: dict[str, tuple[Any, str]] = {
 def several(value: Any) -> list[Any]:
     """One value or many, as a list. NumPy's numbers and arrays become Python's."""
     value = value.tolist() if hasattr(value, "dtype") and hasattr(value, "tolist") else value
-    return (
-        [one for part in value for one in several(part)]
-        if isinstance(value, list | tuple | range)
-        else [value]
-    )
+    if isinstance(value, list | tuple | range):
+        return [one for part in value for one in several(part)]
+    return [value]
+
+
+def _checked(name: str, value: Any, may_be_none: bool) -> Any:
+    """The value of a setting, with a NumPy number as Python's. One of the wrong type is refused."""
+    if getattr(value, "ndim", 1) == 0:
+        value = value.item()
+    if value is None and may_be_none:
+        return None
+    kinds, words = TYPES[name]
+    for part in value if name == "layer" else [value]:
+        # To Python, True is a whole number too.
+        if not isinstance(part, kinds) or isinstance(part, bool) != (kinds is bool):
+            raise UserError(f"{name} is {value!r}; give {words}.")
+    return value
 
 
 @dataclass(frozen=True)
@@ -67,15 +79,9 @@ class Settings:
             if isinstance(getattr(self, name), PathLike):
                 object.__setattr__(self, name, str(getattr(self, name)))
         object.__setattr__(self, "layer", tuple(dict.fromkeys(several(self.layer))))
-        for name, (kinds, words) in TYPES.items():
-            value = getattr(self, name)
-            object.__setattr__(self, name, value := value.item() if getattr(value, "ndim", 1) == 0 else value)
-            parts = value if name == "layer" else [value]
-            unset = value is None and getattr(Settings, name, ()) is None
-            if not unset and not all(
-                isinstance(one, kinds) and isinstance(one, bool) == (kinds is bool) for one in parts
-            ):
-                raise UserError(f"{name} is {value!r}; give {words}.")
+        for name in TYPES:
+            may_be_none = getattr(Settings, name, ()) is None
+            object.__setattr__(self, name, _checked(name, getattr(self, name), may_be_none))
         if self.name is not None and not self.name.strip():
             raise UserError("The name is empty; give one, or leave it out.")
         for name, choices in CHOICES.items():

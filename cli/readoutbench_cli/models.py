@@ -22,7 +22,8 @@ def list_names(kind: str | None, rep: str | None, **settings: Any) -> None:
         from readoutbench.commands.operations import describe_layers
 
         for layer, (main, layout) in describe_layers(rep, **settings).items():
-            click.echo("  ".join(filter(None, [layer, "(main stage)" * main, layout])))
+            stage = "(main stage)" if main else ""
+            click.echo("  ".join(filter(None, [layer, stage, layout])))
         return
     if kind == "layers":
         raise click.UsageError("Say whose layers, with --rep.")
@@ -73,8 +74,10 @@ def check(rep: str, task: str | None, kind: str | None, **settings: Any) -> None
     kind = kind or ("dataset" if task else kind_of(rep))
     for name in readoutbench.check(rep, task, kind, **settings):
         click.echo(f"passed: {name}")
+    if kind != "representation":
+        return
     asked = settings["layer"] or ["all"]
-    for layer, (main, layout) in describe_layers(rep, **settings).items() if kind == "representation" else ():
+    for layer, (main, layout) in describe_layers(rep, **settings).items():
         if layout and (layer in asked or (main and "all" in asked)):
             click.echo(f"layout of {layer}: {layout}")
 

@@ -11,11 +11,14 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def key_values(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if wrong := [pair for pair in pairs if "=" not in pair]:
-        raise click.BadParameter(f"{wrong[0]!r} is not of the form KEY=VALUE.")
-    found = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
-    if lost := [pair for pair in pairs if found[pair.partition("=")[0]] != pair.partition("=")[2]]:
-        raise click.BadParameter(f"{lost[0].partition('=')[0]} is given twice; give it once.")
+    found: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE.")
+        if found.get(key, value) != value:
+            raise click.BadParameter(f"{key} is given twice; give it once.")
+        found[key] = value
     return found
 
 
@@ -42,7 +45,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "precision": {"help": "The model's arithmetic. Half precision changes features, and is recorded."},
     "humans": {"metavar": "FILE|DIR", "help": "People's answers: a table, or a file for each participant."},
     "humans_option": PAIRS | {"help": "How to read people's answers: a column, a unit or a filter."},
-    "protocol": {"help": "`official` repeats the Physion evaluator's method."},
+    "protocol": {"help": "Another way to measure the task, such as `official`."},
     "criterion": {"type": float, "help": "The validation score that ends the search. [default: the task's]"},
     "curve": {"is_flag": True, "help": "Also train the whole ladder of readouts on the representation."},
 }

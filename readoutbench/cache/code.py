@@ -47,7 +47,8 @@ def _code(name: str, path: Path) -> _Code:
     spec = getattr(sys.modules.get(name), "__spec__", None)
     if name in _loaded and _loaded[name][0] is spec:
         return _loaded[name][1]
-    code = _read(path, changed := path.stat().st_ctime)
+    changed = path.stat().st_ctime
+    code = _read(path, changed)
     if spec is not None:
         # A file that changed while this process ran may have been loaded before that, or after.
         code = replace(code, digest=uuid.uuid4().hex) if changed > IMPORTED_AT else code
@@ -71,7 +72,9 @@ def _members(name: str) -> Iterator[tuple[str, Path]]:
     file = _file(name)
     assert file, name
     yield name, file
-    for member in file.parent.rglob("*.py") if file.name == "__init__.py" else ():
+    if file.name != "__init__.py":
+        return
+    for member in file.parent.rglob("*.py"):
         parts = member.relative_to(file.parent).with_suffix("").parts
         yield ".".join([name, *parts]).removesuffix(".__init__"), member
 
@@ -96,6 +99,7 @@ def code_digest(*modules: str) -> str:
         for other in set(code.imports) - seen:
             seen.add(other)
             followed = other.partition(".")[0] in homes and not SHAPE_NOTHING.fullmatch(other)
-            if followed and other != __name__ and (found := _file(other)):
+            found = _file(other) if followed and other != __name__ else None
+            if found:
                 waiting.append((other, found))
     return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()[:32]

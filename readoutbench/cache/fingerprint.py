@@ -81,6 +81,15 @@ def _find(package: str) -> Any:
         return None
 
 
+def _source_files(package: str) -> list[Path]:
+    spec = None if package == "__main__" else _find(package)
+    if spec is None:
+        return []
+    if not spec.submodule_search_locations:
+        return [Path(spec.origin)]
+    return sorted(file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py"))
+
+
 @functools.cache
 def _release(package: str) -> str:
     if package in sys.stdlib_module_names:
@@ -149,7 +158,10 @@ class _Walk:
         """A key that is a plain word, as an attribute's name is, names no file."""
         self.write("members", len(members))
         for key, member in list(members.items()):
-            (self.write if type(key) is str and key.isidentifier() else self.add)(key)
+            if type(key) is str and key.isidentifier():
+                self.write(key)
+            else:
+                self.add(key)
             self.add(member)
 
     def first(self, thing: Any) -> None:
@@ -220,15 +232,11 @@ class _Walk:
         self.packages.add(name)
         if _is_library(name):
             self.write(name, _release(name))
-        elif name != "__main__" and (spec := _find(name)):
-            folders = spec.submodule_search_locations
-            files = (
-                sorted(f for one in folders for f in Path(one).rglob("*.py")) if folders else [spec.origin]
-            )
-            for file in map(Path, files):
-                self.write(file_digest(file))
-                if file.suffix == ".py":
-                    self.imports(compile(file.read_bytes(), file.name, "exec"))
+            return
+        for file in _source_files(name):
+            self.write(file_digest(file))
+            if file.suffix == ".py":
+                self.imports(compile(file.read_bytes(), file.name, "exec"))
 
     def imports(self, code: types.CodeType, home: str = "") -> None:
         for name in _operands(code, "IMPORT_NAME"):

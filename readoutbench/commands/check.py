@@ -17,7 +17,7 @@ from readoutbench.features.conformance import check_representation
 from readoutbench.features.representations import choose_layers
 from readoutbench.pipeline.flow import run
 from readoutbench.protocols import Problem, Tokens
-from readoutbench.registry import find_readout, find_rep, find_task
+from readoutbench.registry import find_readout, find_rep, find_task, foreign_factory
 from readoutbench.registry.data import find_dataset, task_of
 from readoutbench.registry.entry_points import KINDS, in_file, installed, takes_argument
 from readoutbench.settings import Settings
@@ -28,7 +28,7 @@ STIMULI_CHECKED = 8
 
 def kind_of(spec: Any) -> str:
     if factory := in_file(spec):
-        if isinstance(factory, type) and hasattr(factory, "extract_features"):
+        if foreign_factory(factory):
             return "representation"
         spec = factory if takes_argument(factory) else factory()
     elif isinstance(spec, str | Path):

@@ -15,8 +15,9 @@ from readoutbench.features.encoding import encode_items
 from readoutbench.features.extraction import feature_paths, stored_items
 from readoutbench.models.hub import Repository
 from readoutbench.models.weights import HUB_REFERENCE
+from readoutbench.pipeline.keys import result_names
 from readoutbench.pipeline.planning import Job
-from readoutbench.pipeline.preparation import Preparation, choose_readouts, prepare, result_name
+from readoutbench.pipeline.preparation import Preparation, choose_readouts, prepare
 from readoutbench.protocols import Alignment
 from readoutbench.registry import find_rep, find_task, is_feature_file
 from readoutbench.registry.data import find_provider
@@ -134,7 +135,7 @@ def estimate(rep: Any, task: str, readout: Any = (), **settings: Any) -> Cost:
     else:
         prepared = prepare(rep, found, chosen)
         job = Job(rep, task, (), chosen)
-        names = [result_name(prepared, job, *one) for one in readouts]
+        names = result_names(prepared, job, readouts)
         left = sum(not is_whole(cache_root() / "scores" / name) for name in names)
         if not left:
             return Cost(0, 0, 0, ("A run whose results are cached costs nothing.",))

@@ -14,9 +14,9 @@ from readoutbench.datasets import Dataset, Item
 from readoutbench.files.folders import drafted_folder
 from readoutbench.files.spreadsheets import as_text
 from readoutbench.files.stimuli import FRAMES_A_READ, write_stimulus
-from readoutbench.pipeline.preparation import check_protocol
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import tracked
+from readoutbench.registry import find_protocol
 from readoutbench.registry.data import find_dataset, task_of
 from readoutbench.settings import Settings
 
@@ -94,9 +94,9 @@ def export_data(
     """
     found = task_of(name, task)
     chosen = replace(Settings.of(**settings), data=name)
-    check_protocol(found, chosen)
     dataset = find_dataset(found, chosen)
-    items = sorted(found.items(dataset, None, chosen), key=lambda item: (item.stimulus, item.id))
+    items = find_protocol(found, chosen).items(dataset, None, chosen)
+    items = sorted(items, key=lambda item: (item.stimulus, item.id))
     with drafted_folder(Path(out)) as draft:
         _write_items(draft, items, side)
         if trials:

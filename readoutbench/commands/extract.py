@@ -19,7 +19,7 @@ from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
 from readoutbench.files.videos import VIDEO_SUFFIXES, VideoSource
 from readoutbench.pipeline.planning import rep_name
-from readoutbench.pipeline.preparation import check_protocol, make_features, prepare
+from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import say
 from readoutbench.protocols import Representation
@@ -130,7 +130,6 @@ def extract(
     out.parent.mkdir(parents=True, exist_ok=True)
     if task:
         found = find_task(task)
-        check_protocol(found, chosen)
         prepared = prepare(rep, found, chosen, candidates=False)
         items = prepared.items
         features = make_features(prepared)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from readoutbench.cache import data_root, file_digest
 from readoutbench.errors import UserError
 from readoutbench.features import representations
 from readoutbench.progress import say
-from readoutbench.registry import find_rep, find_task
+from readoutbench.registry import find_protocol, find_rep, find_task
 from readoutbench.registry.data import find_dataset, find_provider, task_of
 from readoutbench.settings import Settings, several
 
@@ -32,6 +33,7 @@ def search(task: str, out: str | Path | None = None, ladder: Any = (), **setting
     if several(ladder):
         if not found.any_readout:
             raise UserError(f"{task} has a method of its own, and takes no ladder of readouts.")
+        found = find_task(copy(found.given))  # the caller's own task keeps its ladder
         found.given.ladder = several(ladder)
     dataset = find_dataset(found, chosen)
     climbed = found.search(dataset, chosen)
@@ -52,7 +54,8 @@ def _as_file(table: Any) -> Iterator[tuple[Path, str]]:
         raise UserError(f"The predictions are a {type(table).__name__}; give a file or a pandas DataFrame.")
     with TemporaryDirectory() as folder:
         named = table.index.name is not None and table.index.name not in table.columns
-        table.to_csv(path := Path(folder, "table.csv"), index=named)
+        path = Path(folder, "table.csv")
+        table.to_csv(path, index=named)
         try:
             yield path, ""
         except UserError as error:
@@ -66,7 +69,7 @@ def score(predictions: Any, task: str, out: str | Path | None = None, **settings
     found = find_task(task)
     chosen = Settings.of(**settings)
     with _as_file(predictions) as (path, name):
-        dataset, evaluation = found.score(path, chosen)
+        dataset, evaluation = find_protocol(found, chosen).score(path, chosen)
         origin = {
             "weights": f"predictions from a {'file' if name else 'table'} (sha256 {file_digest(path)[:12]})"
         }

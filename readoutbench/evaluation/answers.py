@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.files.images import IMAGE_SUFFIXES
 from readoutbench.files.screening import screen_answers
 from readoutbench.files.stimuli import data_tag, stimulus_code
@@ -21,9 +21,6 @@ from readoutbench.files.videos import VIDEO_SUFFIXES
 from readoutbench.progress import say
 from readoutbench.registry.entry_points import installed
 from readoutbench.settings import Settings
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
 FLAG = "--humans-option"
 # jsPsych logs a video as a JSON list, and often a picture as the HTML round it.
@@ -46,7 +43,7 @@ def match_ids(names: pd.Series, ids: Sequence[str], short_name: Callable[[str], 
     return names.map({name: exact.get(name) or known.get(short_name(name)) for name in set(names)})
 
 
-def stimulus_ids(task: YesNoTask, names: pd.Series, dataset: Dataset, split: str = "test") -> pd.Series:
+def stimulus_ids(task: Declaration, names: pd.Series, dataset: Dataset, split: str = "test") -> pd.Series:
     """The id in a split that each name means, or NaN. An id of another split never means one of this."""
     others = dataset.table.loc[dataset.table["split"] != split, "id"]
     return match_ids(names, dataset.ids(split), task.short_name).where(~names.isin(others))
@@ -109,7 +106,7 @@ def coverage(answered: pd.Series, ids: Sequence[str]) -> str:
     return f"Answers cover {len(counts):,} of {len(ids):,} test stimuli{each}."
 
 
-def _given(task: YesNoTask, dataset: Dataset, settings: Settings, split: str) -> Answers | None:
+def _given(task: Declaration, dataset: Dataset, settings: Settings, split: str) -> Answers | None:
     path = Path(str(settings.humans)).expanduser()
     trials: Trials | None
     if own := task.read_answers(path, dataset):
@@ -139,7 +136,7 @@ def _from_participants(rows: pd.DataFrame, notes: Sequence[str] = ()) -> Answers
 
 
 def find_answers(
-    task: YesNoTask, dataset: Dataset, settings: Settings, split: str = "test"
+    task: Declaration, dataset: Dataset, settings: Settings, split: str = "test"
 ) -> Answers | None:
     """Those of `--humans`, or else the dataset's own: its `responses`, or `human_yes` and `human_n`."""
     if settings.humans and (given := _given(task, dataset, settings, split)):

@@ -1,179 +1,140 @@
-"""Fit a readout on each layer, choose one on validation stimuli, and score the test split."""
+"""The method: fit a readout on each layer, choose one on validation stimuli, and score the test split."""
 
 from __future__ import annotations
 
-import json
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from readoutbench.cache import cached_file, digest
-from readoutbench.datasets import Dataset, table_digest
-from readoutbench.errors import UserError
+from readoutbench.datasets import Dataset
 from readoutbench.evaluation import searching, splits
+from readoutbench.evaluation.attention import looks
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import Design, with_strata
-from readoutbench.evaluation.scoring import ability, decided, score_stimuli
-from readoutbench.features.extraction import reader_digest
-from readoutbench.prefetch import prefetch
-from readoutbench.protocols import Predictor, Readout
-from readoutbench.readouts import TransformerReadout
-from readoutbench.registry import find_readout, task_identity
-from readoutbench.results import Evaluation, ReadoutRecord
+from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
+from readoutbench.evaluation.scoring import ability, score_stimuli
+from readoutbench.evaluation.shortcuts import shortcuts
+from readoutbench.protocols import Readout
+from readoutbench.registry import find_readout
+from readoutbench.results import Estimate, Evaluation, ReadoutRecord, Search
 from readoutbench.settings import Settings
-from readoutbench.store import Examples, FeatureFile
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
-
+from readoutbench.store import FeatureFile
 
 CROSS_VALIDATED = (
     "With no training split, each fifth of the groups is scored by a readout fitted on the rest. "
     "All share one PCA, which sees no label."
 )
-MISTAKES_SHOWN = 6
-TOKENS_SHOWN = 24
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A readout on one layer."""
+class Fold:
+    """One division into training, validation and test stimuli, and what was fitted on it.
 
-    layer: str
-    predictor: Predictor
-    rows: pd.DataFrame  # the design's validation and test rows, with their `score`
-    validation: dict[str, float]
-    held: pd.DataFrame  # the validation stimuli's answers
-    test: pd.DataFrame
+    A dataset that has a training split is a single fold.
+    """
 
-
-def fit(readout: Readout, design: Design, layer: str, features: FeatureFile, settings: Settings) -> Fit:
-    predictor = readout.fit(design.problem(features, settings))
-    rows = design.rows[design.rows["split"] != "train"]
-    scores = np.asarray(predictor.predict(Examples(features, list(rows["id"]))), float).round(10)
-    if scores.shape != (len(rows),) or not ((scores >= 0) & (scores <= 1)).all():
-        raise UserError(f"The readout {readout.name} must give one probability, 0 to 1, for each item.")
-    stimuli = design.pooled(pd.Series(scores, rows.index))
-    validation = design.validate(stimuli)
-    held, test = (
-        decided(design.table, stimuli, validation["threshold"], split) for split in ("validation", "test")
-    )
-    return Fit(layer, predictor, rows.assign(score=scores), validation, held, test)
+    dataset: Dataset
+    design: Design
+    fits: Sequence[Fit]  # one for each layer
+    chosen: Fit
 
 
-def fit_layers(
-    readout: Readout, design: Design, features: Mapping[str, FeatureFile], settings: Settings
-) -> list[Fit]:
-    """Two layers at a time, where the readout is ours and its steps are too small to share between cores."""
-
-    def one(layer: str) -> Fit:
-        return fit(readout, design, layer, features[layer], settings)
-
-    if not isinstance(readout.given, TransformerReadout):
-        return list(map(one, features))
-    with searching.side_by_side(settings) as threads:
-        return list(prefetch(one, features, threads))
-
-
-def looks(best: Fit, features: FeatureFile) -> list[dict[str, Any]]:
-    """For the worst mistakes: the item that decided, and its top tokens' time, row, column and weight."""
-    wrong = best.test[best.test["decision"] != best.test["label"]]
-    worst = (wrong["prediction"] - best.validation["threshold"]).abs().nlargest(MISTAKES_SHOWN).index
-    rows = best.rows.loc[best.rows.groupby("stimulus")["score"].idxmax()[list(wrong.loc[worst, "id"])]]
-    if rows.empty or not best.predictor.attend:
-        return []
-    weights = best.predictor.attend(Examples(features, ids := list(rows["id"])))
-    cells = np.dstack([features.coordinates(ids)[..., :3], weights]).astype(float).round(4)
-    return [
-        {
-            "id": row.stimulus,
-            "first": row.first,
-            "last": row.last,
-            "seconds": row.seconds,
-            "cells": top[np.isfinite(top).all(1)].tolist(),
-        }
-        for row, top in zip(
-            rows.itertuples(), (one[np.argsort(-one[:, 3])[:TOKENS_SHOWN]] for one in cells), strict=True
-        )
-    ]
-
-
-def shortcuts(task: YesNoTask, dataset: Dataset, design: Design) -> dict[str, pd.DataFrame]:
-    """Each baseline's answers to the test stimuli, with the threshold set like any readout's."""
-
-    def write(draft: Path) -> None:
-        found = task.baselines(dataset, design)
-        draft.write_text(json.dumps({name: scores.astype(float).to_dict() for name, scores in found.items()}))
-
-    sources = [dataset.source(name).digest for name in dataset.table["id"]]
-    key = digest(
-        table_digest(dataset.table), sources, dataset.describe(), reader_digest(), task_identity(task)
-    )
-    stored = json.loads(cached_file("baselines", f"{key}.json", write).read_bytes())
-    found = {name: pd.Series(scores) for name, scores in stored.items()} | dict(
-        task.table_baselines(dataset.table)
-    )
-    return {
-        name: decided(dataset.table, one, design.validate(one)["threshold"]) for name, one in found.items()
-    }
+def _fit_fold(
+    task: Declaration,
+    dataset: Dataset,
+    features: Mapping[str, FeatureFile],
+    readout: Readout,
+    settings: Settings,
+) -> Fold:
+    design = task.cut(dataset.table)
+    fits = fit_layers(readout, design, features, settings)
+    return Fold(dataset, design, fits, best_layer(fits))
 
 
 def _joined(folds: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Every fold's test stimuli, as one test set."""
     return with_strata(pd.concat(folds).sort_values("id"))
 
 
+def _readout_record(name: str, readout: Readout, fit: Fit) -> ReadoutRecord:
+    chosen_by_fitting = {**(fit.predictor.facts or {}), "threshold": fit.validation["threshold"]}
+    fixed = {"name": name, "parameters": fit.predictor.parameters, "shape": readout.shape}
+    return ReadoutRecord.model_validate({**readout.shape, **chosen_by_fitting, **fixed})
+
+
+def _baselines(task: Declaration, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
+    by_fold = [shortcuts(task, fold.dataset, fold.design) for fold in folds]
+    return {name: _joined(found[name] for found in by_fold) for name in by_fold[0]}
+
+
+def _layer_scores(folds: Sequence[Fold]) -> dict[str, dict[str, Estimate]]:
+    scores = {}
+    for fits in zip(*(fold.fits for fold in folds), strict=True):
+        tested = ability(_joined(fit.test for fit in fits))
+        validated = ability(fits[0].held)["accuracy"]
+        scores[fits[0].layer] = tested | {"validation_accuracy": validated}
+    return scores
+
+
+def _scored_rows(folds: Sequence[Fold]) -> pd.DataFrame:
+    """A fold's validation stimuli are another's test stimuli, so across folds only test rows are kept."""
+    if len(folds) == 1:
+        return folds[0].chosen.rows
+    return pd.concat(fold.chosen.rows.query("split == 'test'") for fold in folds)
+
+
+def _curve(
+    task: Declaration, dataset: Dataset, design: Design, features: FeatureFile, settings: Settings
+) -> Search:
+    """The whole ladder, on the model's own features."""
+    criterion = searching.shipped_search(task, dataset, settings).criterion or (lambda best: best)
+    return searching.climb_ladder(task, design, features, settings, criterion, whole=True)
+
+
 def evaluate(
-    task: YesNoTask,
+    task: Declaration,
     dataset: Dataset,
     features: Mapping[str, FeatureFile],
     asked: str | Readout,
     settings: Settings,
 ) -> Evaluation:
-    found = searching.shipped_search(task, dataset, settings) if asked == "search" else None
-    readout = searching.chosen_readout(task, found, settings) if found else find_readout(asked)
-    designs = [(fold, task.cut(fold.table)) for fold in splits.folds(dataset)]
-    fits = [fit_layers(readout, design, features, settings) for _, design in designs]
-    chosen = [
-        max(layers, key=lambda one: one.validation["auc"] + one.validation["accuracy"]) for layers in fits
-    ]
-    best = chosen[0]
-    design = designs[0][1]
-    curve = None
-    if settings.curve:
-        criterion = searching.shipped_search(task, dataset, settings).criterion or (lambda top: top)
-        curve = searching.climb_ladder(task, design, features[best.layer], settings, criterion, whole=True)
+    if asked == "search":
+        search = searching.shipped_search(task, dataset, settings)
+        readout = searching.chosen_readout(task, search, settings)
+    else:
+        search = None
+        readout = find_readout(asked)
+    folds = [_fit_fold(task, fold, features, readout, settings) for fold in splits.folds(dataset)]
 
-    facts = {**readout.shape, **(best.predictor.facts or {}), "threshold": best.validation["threshold"]}
-    named = {"name": "search" if found else readout.name, "parameters": best.predictor.parameters}
-    record = ReadoutRecord.model_validate(facts | named | {"shape": readout.shape})
-    cuts = [shortcuts(task, *fold) for fold in designs]
-    baselines = {name: _joined(cut[name] for cut in cuts) for name in cuts[0]}
-    scored = score_stimuli(task, dataset, _joined(one.test for one in chosen), record, baselines, settings)
-    notes = [
-        *scored.notes,
-        *design.notes,
-        found and found.note,
-        CROSS_VALIDATED if len(designs) > 1 else None,
-    ]
-    update = {
-        "layer": statistics.mode(one.layer for one in chosen),
-        "layers": {
-            same[0].layer: ability(_joined(one.test for one in same))
-            | {"validation_accuracy": ability(same[0].held)["accuracy"]}
-            for same in zip(*fits, strict=True)
-        },
-        "search": found,
-        "curve": curve,
-        "details": scored.details
-        | {"trained_on": design.trained_on, "looks": looks(best, features[best.layer])},
-        "notes": list(filter(None, notes)),
+    # Folds may choose different layers. The usual one is reported, with the facts of a fold that chose it.
+    layer = statistics.mode(fold.chosen.layer for fold in folds)
+    shown = next(fold for fold in folds if fold.chosen.layer == layer)
+    record = _readout_record("search" if search else readout.name, readout, shown.chosen)
+    test = _joined(fold.chosen.test for fold in folds)
+    scored = score_stimuli(task, dataset, test, record, _baselines(task, folds), settings)
+
+    notes = [*scored.notes, *shown.design.notes]
+    details = {
+        **scored.details,
+        "trained_on": shown.design.trained_on,
+        "looks": looks(shown.chosen, features[layer]),
     }
-    # A fold's validation stimuli are another's test stimuli, so across folds only test rows are passed on.
-    rows = (
-        best.rows if len(chosen) == 1 else pd.concat(one.rows[one.rows["split"] == "test"] for one in chosen)
-    )
-    return task.annotate(scored.model_copy(update=update), dataset, replace(design, rows=rows))
+    if search and search.note:
+        notes.append(search.note)
+    if len(folds) > 1:
+        notes.append(CROSS_VALIDATED)
+        details["folds"] = [
+            {"layer": fold.chosen.layer, "threshold": fold.chosen.validation["threshold"]} for fold in folds
+        ]
+    update = {
+        "layer": layer,
+        "layers": _layer_scores(folds),
+        "search": search,
+        "curve": _curve(task, dataset, shown.design, features[layer], settings) if settings.curve else None,
+        "details": details,
+        "notes": notes,
+    }
+    design = replace(shown.design, rows=_scored_rows(folds))
+    return task.annotate(scored.model_copy(update=update), dataset, design)

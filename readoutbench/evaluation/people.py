@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,11 @@ from readoutbench import statistics
 from readoutbench.datasets import Dataset
 from readoutbench.errors import some
 from readoutbench.evaluation.answers import Answers, find_answers
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import with_strata
 from readoutbench.results import Estimate, Metric, Statistic
 from readoutbench.settings import Settings
 from readoutbench.statistics import Weighted
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
 # The person-to-person ceiling takes every pair of up to 200 people, and a fixed sample of more. Its spread
 # over stimuli needs far fewer pairs than its value.
@@ -231,7 +228,7 @@ def compare(
 
 
 def accuracy(
-    task: YesNoTask, dataset: Dataset, settings: Settings, split: str = "test", fewest: int = 1
+    task: Declaration, dataset: Dataset, settings: Settings, split: str = "test", fewest: int = 1
 ) -> float | None:
     """People's accuracy on a split, as the mean over scenarios, if they answered that many stimuli."""
     answers = find_answers(task, dataset, settings, split)

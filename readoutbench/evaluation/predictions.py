@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.answers import stimulus_ids
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.scoring import decided, score_stimuli
 from readoutbench.progress import say
-from readoutbench.registry.data import find_provider
 from readoutbench.results import Evaluation, ReadoutRecord
 from readoutbench.settings import Settings
 
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
-
-def read(task: YesNoTask, path: Path, dataset: Dataset) -> pd.Series:
+def read(task: Declaration, path: Path, dataset: Dataset) -> pd.Series:
     """The probability of yes for every test stimulus, by id."""
     rows = task.read_predictions(path, dataset)
     wanted = pd.Index(dataset.ids("test"))
@@ -46,20 +42,28 @@ def read(task: YesNoTask, path: Path, dataset: Dataset) -> pd.Series:
 
 
 def score_fixed(
-    task: YesNoTask, dataset: Dataset, predictions: pd.Series, readout: ReadoutRecord, settings: Settings
+    task: Declaration,
+    dataset: Dataset,
+    predictions: pd.Series,
+    readout: ReadoutRecord,
+    settings: Settings,
+    plain_mean: bool = False,
 ) -> Evaluation:
-    """Score probabilities at a threshold of 0.5, and the baselines that need only the table at 0."""
+    """Score probabilities at a threshold of 0.5, and the baselines that need only the table at 0.
+
+    With `plain_mean`, the headline is the mean over scenarios, whatever their sizes and labels.
+    """
     table = dataset.table
     shortcuts = {name: decided(table, scores, 0) for name, scores in task.table_baselines(table).items()}
     readout = ReadoutRecord.model_validate(readout.model_dump() | {"threshold": 0.5})
     test = decided(table, predictions, 0.5)
-    if settings.protocol != "default":
-        # Another tool's headline is its plain mean over scenarios.
+    if plain_mean:
         test = test.assign(part=test["scenario"], stratum=test["scenario"])
     return score_stimuli(task, dataset, test, readout, shortcuts, settings)
 
 
-def score(task: YesNoTask, path: Path, settings: Settings) -> tuple[Dataset, Evaluation]:
-    dataset = task.labelled(find_provider(task, settings).labels(settings), settings)
+def score(
+    task: Declaration, path: Path, dataset: Dataset, settings: Settings, plain_mean: bool = False
+) -> Evaluation:
     readout = ReadoutRecord(name="supplied", parameters=None)
-    return dataset, score_fixed(task, dataset, read(task, path, dataset), readout, settings)
+    return score_fixed(task, dataset, read(task, path, dataset), readout, settings, plain_mean)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,12 +10,10 @@ from readoutbench import statistics
 from readoutbench.datasets import Dataset
 from readoutbench.evaluation import people
 from readoutbench.evaluation.answers import find_answers
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import with_strata
 from readoutbench.results import Estimate, Evaluation, Metric, ReadoutRecord, Statistic
 from readoutbench.settings import Settings
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
 ACCURACY = Statistic(kind="accuracy", strata="stratum")
 MEANINGS = {
@@ -60,7 +57,7 @@ def decided(
 
 
 def score_stimuli(
-    task: YesNoTask,
+    task: Declaration,
     dataset: Dataset,
     test: pd.DataFrame,
     readout: ReadoutRecord,

@@ -9,14 +9,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from math import sqrt
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from readoutbench.cache import digest, package_version
 from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset, table_digest
-from readoutbench.evaluation import LADDER, people, splits
+from readoutbench.evaluation import people, splits
+from readoutbench.evaluation.declaration import LADDER, Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.features.extraction import extract_items
 from readoutbench.ladder import Shape, cached_search, climb
@@ -24,13 +25,10 @@ from readoutbench.prefetch import cores
 from readoutbench.progress import say
 from readoutbench.protocols import Readout, Tokens
 from readoutbench.readouts import TransformerReadout
-from readoutbench.registry import find_readout, find_rep, task_identity
+from readoutbench.registry import find_readout, task_identity
 from readoutbench.results import Rung, Search
 from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile, write_features
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
 PAPER = TransformerReadout()
 # For a first look, whose few validation trials could not tell more rungs apart.
@@ -47,7 +45,7 @@ def _is_ours(ladder: Sequence[Any]) -> bool:
     return tuple(ladder) == LADDER[-len(ladder) :]
 
 
-def rungs_of(task: YesNoTask, settings: Settings) -> list[tuple[Shape, Readout]]:
+def rungs_of(task: Declaration, settings: Settings) -> list[tuple[Shape, Readout]]:
     """The ladder's readouts, each with what tells it from the others."""
     readouts = map(
         find_readout, SHORT_LADDER if _is_ours(task.ladder) and settings.size == "tiny" else task.ladder
@@ -55,7 +53,7 @@ def rungs_of(task: YesNoTask, settings: Settings) -> list[tuple[Shape, Readout]]
     return [(dict(one.shape) or {"readout": one.name, "rung": n}, one) for n, one in enumerate(readouts, 1)]
 
 
-def chosen_readout(task: YesNoTask, found: Search, settings: Settings) -> Readout:
+def chosen_readout(task: Declaration, found: Search, settings: Settings) -> Readout:
     # A record that ships was made at the default size, and serves every size.
     rungs = [*rungs_of(task, settings), *rungs_of(task, Settings())]
     return next(one for shape, one in rungs if shape == found.chosen) if found.rungs else find_readout(PAPER)
@@ -93,7 +91,7 @@ def doubt(found: Search) -> str | None:
 
 
 def climb_ladder(
-    task: YesNoTask,
+    task: Declaration,
     design: Design,
     features: FeatureFile,
     settings: Settings,
@@ -142,10 +140,10 @@ def climb_ladder(
 
 
 def ideal_features(
-    task: YesNoTask, trials: Dataset, design: Design, settings: Settings, folder: str
+    task: Declaration, trials: Dataset, design: Design, settings: Settings, folder: str
 ) -> FeatureFile:
     if not callable(task.ideal):
-        rep = find_rep(task.ideal)
+        rep = task.ideal_representation()
         last = rep.layers[-1]
         return extract_items(rep, design.items(trials, rep.frame_step), [last], 1, settings)[last]
     items = design.items(trials, None)
@@ -155,7 +153,7 @@ def ideal_features(
     return FeatureFile(Path(folder, "ideal.h5"))
 
 
-def _criterion(task: YesNoTask, dataset: Dataset, settings: Settings) -> float | None:
+def _criterion(task: Declaration, dataset: Dataset, settings: Settings) -> float | None:
     """The user's; else people's accuracy, if they answered enough validation stimuli; else the task's."""
     return (
         settings.criterion
@@ -164,7 +162,7 @@ def _criterion(task: YesNoTask, dataset: Dataset, settings: Settings) -> float |
     )
 
 
-def record_path(task: YesNoTask, dataset: Dataset) -> Path:
+def record_path(task: Declaration, dataset: Dataset) -> Path:
     """Where the search on a dataset ships: in `searches/`, beside the task's source."""
     name = dataset.searched_on or f"{dataset.name}-v{dataset.version}"
     return (
@@ -172,29 +170,29 @@ def record_path(task: YesNoTask, dataset: Dataset) -> Path:
     )
 
 
-def _shipped(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search | None:
+def _shipped(task: Declaration, dataset: Dataset, settings: Settings) -> Search | None:
     usual = task.ladder is type(task).ladder and _criterion(task, dataset, settings) == task.criterion
     with suppress(OSError, TypeError):  # there is no record, or the task has no file
         return Search.model_validate_json(record_path(task, dataset).read_bytes()) if usual else None
     return None
 
 
-def shipped_search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search:
+def shipped_search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """What a run uses: the record that ships with a dataset, so that every machine has the same readout."""
     return _shipped(task, dataset, settings) or _search(task, dataset, settings)
 
 
-def search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search:
+def search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """Do the search, and say whether it agrees with the record that ships, if there is one."""
     found = _search(task, dataset, settings)
     record = _shipped(task, dataset, settings)
     return found.model_copy(update={"shipped": record.chosen}) if record else found
 
 
-def _search(task: YesNoTask, dataset: Dataset, settings: Settings) -> Search:
+def _search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """It sees no test stimulus, and not the run's seed, so every model gets the same readout."""
     criterion = _criterion(task, dataset, settings)
-    has_ideal = dataset.has_scene or callable(task.ideal) or find_rep(task.ideal).needs != "scenes"
+    has_ideal = dataset.has_scene or callable(task.ideal) or task.ideal_representation().needs != "scenes"
     if not (dataset.search or (has_ideal and dataset.ids("train"))):
         note = f"{dataset.name} has no training scenes to search on, so the paper's readout stands in."
         return Search(

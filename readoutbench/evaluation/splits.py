@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,16 +10,14 @@ from readoutbench.cache import digest
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError
 from readoutbench.evaluation.answers import find_answers
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.settings import Settings
-
-if TYPE_CHECKING:
-    from readoutbench.evaluation import YesNoTask
 
 VALIDATION_SHARE = 0.15
 FOLDS = 5
 
 
-def with_labels(task: YesNoTask, dataset: Dataset, settings: Settings) -> Dataset:
+def with_labels(task: Declaration, dataset: Dataset, settings: Settings) -> Dataset:
     """With true and false for labels, and with scenarios. A bad `--humans` shows before any long work."""
     dataset.require("label")
     table = dataset.table
@@ -53,7 +50,8 @@ def with_validation(table: pd.DataFrame) -> pd.DataFrame:
 def require_both_labels(dataset: Dataset, split: str, least: int) -> Dataset:
     counts = dataset.table[dataset.table["split"] == split].groupby("label")["group"].nunique()
     yes = counts.get(True, 0)
-    if min(yes, no := counts.get(False, 0)) < least:
+    no = counts.get(False, 0)
+    if min(yes, no) < least:
         raise UserError(
             f"{dataset.name} has too few {split} stimuli to fit a readout ({yes} groups with the label yes, "
             f"{no} with no); give at least {max(least, 3)} independent stimuli of each kind to learn from."

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import time
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from readoutbench.cache import cache_root, cached_file, is_whole
-from readoutbench.leaderboard import write_model_page
+from readoutbench.pages.result import write_result_page
+from readoutbench.pipeline.keys import result_names
 from readoutbench.pipeline.planning import Job, plan
 from readoutbench.pipeline.preparation import (
     choose_readouts,
     make_features,
     prepare,
     prepare_folder,
-    result_name,
 )
 from readoutbench.pipeline.record import run_result
 from readoutbench.progress import say
@@ -43,30 +42,29 @@ def run_job(job: Job, out: str | Path | None, again: bool = False) -> list[Resul
     prepared = prepare(job.rep, task, job.settings)  # the dataset, the representation and the items
     features = cache(partial(make_features, prepared))  # encoded and aligned, once for all the readouts
 
-    def write(spec: Any, readout: Any, draft: Path) -> None:
+    def measure(spec: Any, readout: Any, draft: Path) -> None:
         started = time.monotonic()
         files = features()
         encoded = time.monotonic()
         say(f"Fitting the {getattr(readout, 'name', spec)} readout for {job}")
-        evaluation = task.evaluate(prepared.dataset, files, readout, job.settings)
+        evaluation = prepared.protocol.evaluate(prepared.dataset, files, readout, job.settings)
         seconds = {"features": encoded - started, "readout": time.monotonic() - encoded}
-        ran_as = json.loads(next(iter(files.values())).provenance).get("ran_as")
-        draft.write_text(
-            run_result(evaluation, prepared, job, spec, seconds, ran_as).model_dump_json(), "utf-8"
-        )
+        result = run_result(evaluation, prepared, job, spec, seconds, files)
+        draft.write_text(result.model_dump_json(), "utf-8")
 
-    paths = (
-        cached_file("scores", result_name(prepared, job, *one), partial(write, *one), again)
-        for one in readouts
-    )
-    results = list(map(load_result, paths))
-    for result in results if out is not None else ():
-        write_model_page(result, result.save(str(out)).with_suffix(".html"))
+    results = []
+    for (spec, readout), name in zip(readouts, result_names(prepared, job, readouts), strict=True):
+        path = cached_file("scores", name, partial(measure, spec, readout), again)
+        results.append(load_result(path))
+    if out is not None:
+        for result in results:
+            write_result_page(result, result.save(out).with_suffix(".html"))
     return results
 
 
 def is_done(job: Job) -> bool:
     """Whether the cache holds every result. Finding out makes the dataset and trains a learning model."""
-    prepared = prepare(job.rep, task := find_task(job.task), job.settings)
+    task = find_task(job.task)
+    prepared = prepare(job.rep, task, job.settings)
     readouts = choose_readouts(task, job.readouts, job.settings)
-    return all(is_whole(cache_root() / "scores" / result_name(prepared, job, *one)) for one in readouts)
+    return all(is_whole(cache_root() / "scores" / name) for name in result_names(prepared, job, readouts))

@@ -73,11 +73,8 @@ def plan(
         if key not in DEFAULTS:
             raise unknown("setting", key, DEFAULTS)
         values = several(value)
-        if (
-            values
-            and (values != [DEFAULTS[key]] or type(values[0]) is not type(DEFAULTS[key]))
-            and value is not None
-        ):
+        is_default = values == [DEFAULTS[key]] and type(values[0]) is type(DEFAULTS[key])
+        if values and value is not None and not is_default:
             given[key] = values
     if file is None:
         jobs = list(_expand(given, {}, None))
@@ -112,14 +109,15 @@ def _in_natural_order(name: object) -> list[Any]:
     return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(name)))]
 
 
+def _without_extension(file: Any) -> Path:
+    """A suffix that starts with a digit, as in `loss-0.25`, is part of the name."""
+    path = Path(str(file))
+    return path.with_suffix("") if path.suffix[1:2].isalpha() else path
+
+
 def _file_names(files: list[Any]) -> list[str]:
     """Each file's name without its extension, with as many of its folders as tell the files apart."""
-    parts = [
-        Path(str(file)).with_suffix("").parts
-        if Path(str(file)).suffix[1:2].isalpha()
-        else Path(str(file)).parts
-        for file in files
-    ]
+    parts = [_without_extension(file).parts for file in files]
     for depth in range(1, max(map(len, parts)) + 1):
         names = ["/".join(one[-depth:]) for one in parts]
         if len(set(names)) == len(files):
@@ -129,26 +127,26 @@ def _file_names(files: list[Any]) -> list[str]:
 
 def _models(reps: list[Any], weights: list[Any], names: list[Any]) -> list[dict[str, Any]]:
     """The `rep`, `weights` and `name` of each model. Files are sorted, unless names are given for them."""
-    named = [pair for rep in reps for pair in (rep.items() if isinstance(rep, Mapping) else [(None, rep)])]
+    named: list[tuple[Any, Any]] = []
+    for rep in reps:
+        named += rep.items() if isinstance(rep, Mapping) else [(None, rep)]
     if not named:
         raise UserError("The dictionary of representations is empty; give each model under its name.")
     files = list(dict.fromkeys(weights)) if names else sorted(set(weights), key=_in_natural_order)
     labels = _file_names(files) if len(files) > 1 else [None]
     models = []
     for (name, rep), (label, file) in product(named, zip(labels, files, strict=True)):
-        words = [rep_name(rep) if name is None and label and len(named) > 1 else name, label]
-        models.append(
-            {
-                "rep": rep,
-                "weights": file,
-                "name": " ".join(str(one) for one in words if one is not None) or None,
-            }
-        )
-    if names and (len(names) != len(models) or len(set(names)) < len(names)):
+        if name is None and label and len(named) > 1:
+            name = rep_name(rep)
+        words = [str(word) for word in (name, label) if word is not None]
+        models.append({"rep": rep, "weights": file, "name": " ".join(words) or None})
+    if not names:
+        return models
+    if len(names) != len(models) or len(set(names)) < len(names):
         raise UserError(
             f"There are {len(models)} models, and the names {some(names)}; give each model one of its own."
         )
-    return [model | {"name": name} for model, name in zip(models, names, strict=True)] if names else models
+    return [model | {"name": name} for model, name in zip(models, names, strict=True)]
 
 
 def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Path | None) -> Iterator[Job]:

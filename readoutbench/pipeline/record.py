@@ -5,22 +5,21 @@ Results get shared, so nothing here keeps a path that leads out of the working f
 
 from __future__ import annotations
 
+import json
 import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from readoutbench.cache import package_version
 from readoutbench.datasets import Dataset
-from readoutbench.pipeline.planning import shareable
+from readoutbench.pipeline.planning import Job, shareable
+from readoutbench.pipeline.preparation import Preparation
 from readoutbench.protocols import Task
 from readoutbench.registry.entry_points import summary
 from readoutbench.results import Evaluation, Result, Run
 from readoutbench.settings import Settings
-
-if TYPE_CHECKING:
-    from readoutbench.pipeline.planning import Job
-    from readoutbench.pipeline.preparation import Preparation
+from readoutbench.store import FeatureFile
 
 PACKAGES = ("readoutbench", "numpy", "scipy", "torch", "timm", "transformers", "mujoco", "mitsuba", "av")
 
@@ -41,6 +40,18 @@ def describe_run(rep: Any, task: str, readout: Any, settings: Settings, action: 
     )
 
 
+def _ratios(evaluation: Evaluation) -> dict[str, float]:
+    """Each metric as a share of its ceiling, where that is surely above zero."""
+    ratios = {}
+    for name, ceiling in evaluation.ceilings.items():
+        score = evaluation.metrics.get(name)
+        if score is None or score.value is None or ceiling.value is None:
+            continue
+        if ceiling.low is not None and ceiling.low > 0:
+            ratios[name] = score.value / ceiling.value
+    return ratios
+
+
 def make_result(
     evaluation: Evaluation,
     task: Task,
@@ -52,14 +63,6 @@ def make_result(
     **identity: Any,
 ) -> Result:
     """`identity` gives the result's `rep`, and any other field."""
-    ratios = {
-        name: value / ceiling.value
-        for name, ceiling in evaluation.ceilings.items()
-        if name in evaluation.metrics
-        and (value := evaluation.metrics[name].value) is not None
-        and ceiling.value is not None
-        and (ceiling.low or 0) > 0
-    }
     packages = {"python": platform.python_version()} | {name: package_version(name) for name in PACKAGES}
     seeds = {"readout": settings.seed, "model": settings.weights_seed}
     notes = list(dict.fromkeys([*dataset.notes, *evaluation.notes]))
@@ -79,7 +82,7 @@ def make_result(
         ranked=dataset.ranked,
         protocol=settings.protocol,
         seed=settings.seed,
-        ratios=ratios,
+        ratios=_ratios(evaluation),
         provenance={"packages": packages, "precision": settings.precision, "seeds": seeds, **provenance},
     )
 
@@ -90,7 +93,7 @@ def run_result(
     job: Job,
     readout: Any,
     seconds: dict[str, float],
-    ran_as: str | None,
+    features: Mapping[str, FeatureFile],
 ) -> Result:
     from readoutbench.models.devices import resolve_device
 
@@ -103,8 +106,9 @@ def run_result(
     if prepared.alignment:
         how["alignment"] = {"width": prepared.alignment.width, "over": prepared.alignment.over}
     if rep:
+        first_layer = next(iter(features.values()))
         how |= {
-            "ran_as": ran_as,
+            "ran_as": json.loads(first_layer.provenance).get("ran_as"),
             "layouts": {name: rep.layouts.get(name) for name in prepared.layers if name in rep.layouts},
         }
     record = evaluation.readout.model_copy(update={"name": shareable(evaluation.readout.name)})

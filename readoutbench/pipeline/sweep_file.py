@@ -92,10 +92,8 @@ def anchor(job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         anchored["humans"] = beside(job["humans"])
     if "weights" in job and is_path(job["weights"]):
         anchored["weights"] = beside(job["weights"])
-    if (
-        "data" in job
-        and is_path(job["data"].partition(".py:")[0] + ".py" * (".py:" in job["data"]))
-        and job["data"] not in [one.name for one in list_data()]
-    ):
-        anchored["data"] = beside(job["data"])
+    if "data" in job:
+        place = job["data"].rpartition(":")[0] if ".py:" in job["data"] else job["data"]
+        if is_path(place) and job["data"] not in [one.name for one in list_data()]:
+            anchored["data"] = beside(job["data"])
     return anchored

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,11 +13,12 @@ from readoutbench.adapting import Adapted, adapt, as_representation
 from readoutbench.cache import digest
 from readoutbench.cache.code import code_digest, package_of
 from readoutbench.errors import UserError, unknown
-from readoutbench.protocols import Readout, Representation, Task
+from readoutbench.protocols import Readout, Representation, Task, TaskProtocol
 from readoutbench.registry.entry_points import Entry, entries, in_file, load, load_all, takes_argument
 from readoutbench.settings import Settings
 
 FEATURE_SUFFIXES = (".h5", ".hdf5")
+PROTOCOL_MEMBERS = ("readouts", "alignment", "items", "evaluate")
 
 
 def list_reps() -> list[Entry]:
@@ -31,12 +34,15 @@ def list_readouts() -> list[Entry]:
 
 
 def _made(kind: str, spec: Any) -> Any:
-    return (in_file(spec) or load(kind, str(spec)))() if isinstance(spec, str | Path) else spec
+    if not isinstance(spec, str | Path):
+        return spec
+    factory = in_file(spec) or load(kind, str(spec))
+    return factory()
 
 
 def find_task(spec: Any) -> Task:
     given = _made("task", spec)
-    task = adapt(given, Task, "version", "readouts", "alignment", "items", "evaluate")
+    task = adapt(given, Task, "version", *PROTOCOL_MEMBERS)
     if isinstance(spec, str) and not task.name:
         task.name = spec
         with suppress(AttributeError):
@@ -44,17 +50,26 @@ def find_task(spec: Any) -> Task:
     return cast(Task, task)
 
 
+def find_protocol(task: Task, settings: Settings) -> TaskProtocol:
+    """The way of measuring that `--protocol` names. A task is its own default one."""
+    protocols = {"default": task, **task.protocols}
+    if settings.protocol not in protocols:
+        raise unknown("protocol for this task", settings.protocol, protocols)
+    return cast(TaskProtocol, adapt(protocols[settings.protocol], TaskProtocol, *PROTOCOL_MEMBERS))
+
+
 def task_identity(task: Task) -> str:
-    """A key for a task's code and settings."""
+    """A key for a task's code and settings, and for what it names in other files."""
     from readoutbench.cache.fingerprint import fingerprint
 
     kind = type(task.given)
-    given = task.given
-    if kind.__module__.startswith(("readoutbench_file_", "__main__")) or "<" in kind.__qualname__:
-        return fingerprint(given)
+    is_installed = not kind.__module__.startswith(("readoutbench_file_", "__main__"))
+    if not is_installed or "<" in kind.__qualname__:
+        return digest(fingerprint(task.given), task.fingerprint())
     # By name: running a model file unloads the modules beside it, and the task's may be one.
     code = code_digest(package_of(kind.__module__))
-    return digest(kind.__qualname__, code, fingerprint(getattr(given, "__dict__", None)), task.fingerprint())
+    state = fingerprint(getattr(task.given, "__dict__", None))
+    return digest(kind.__qualname__, code, state, task.fingerprint())
 
 
 def find_readout(spec: Any) -> Readout:
@@ -88,10 +103,29 @@ def _keywords(spec: str, accepted: list[str], settings: Settings) -> dict[str, A
     return {name: value for name, value in offered.items() if name in accepted} | {**settings.rep_option}
 
 
-def foreign(factory: Any, weights: str | None = None) -> Any:
-    """A class written for another tool as a representation, if a `readoutbench.adapters` plugin knows it."""
-    adapters = (adapter for _, adapter in load_all("adapter") if callable(adapter))
-    return next(filter(None, (adapter(factory, weights) for adapter in adapters)), None)
+def foreign_factory(found: Any) -> Callable[..., Any] | None:
+    """For a class written for another tool: a factory of representations, if an installed adapter has one."""
+    for _, adapter in load_all("adapter"):
+        factory = adapter(found) if callable(adapter) else None
+        if factory:
+            return factory
+    return None
+
+
+def _rep_factory(spec: Any) -> Callable[..., Any]:
+    """What makes the representation from its options."""
+    if not isinstance(spec, str | Path):
+        return lambda: spec
+    found = in_file(spec)
+    if found:
+        return foreign_factory(found) or found
+    family, _, model = str(spec).partition(":")
+    factory = load("representation", family)
+    if takes_argument(factory) and not model:
+        raise UserError(f"Write {family}:MODEL, with a model's name.")
+    if model and not takes_argument(factory):
+        raise UserError(f"Write {family} alone, without {':' + model!r}.")
+    return partial(factory, model) if model else factory
 
 
 def find_rep(spec: Any, settings: Settings | None = None) -> Representation:
@@ -99,24 +133,10 @@ def find_rep(spec: Any, settings: Settings | None = None) -> Representation:
     settings = settings or Settings()
     if is_feature_file(spec):
         raise UserError(f"{spec} holds finished features, and this needs a model.")
-    arguments: list[str] = []
-    if not isinstance(spec, str | Path):
-        name = type(getattr(spec, "given", spec)).__name__
-        factory = lambda: spec
-    elif found := in_file(name := str(spec)):
-        adapted = foreign(found, settings.weights)
-        factory = (lambda weights=None: adapted) if adapted else found  # type: ignore[misc]
-    else:
-        family, *arguments = name.split(":", 1)
-        factory = load("representation", family)
-        if takes_argument(factory) != any(arguments):
-            raise UserError(
-                f"Write {family} alone, without {':' + arguments[0]!r}."
-                if any(arguments)
-                else f"Write {family}:MODEL, with a model's name."
-            )
-    accepted = list(inspect.signature(factory).parameters)[len(arguments) :]
-    rep = as_representation(factory(*arguments, **_keywords(name, accepted, settings)), name)
+    name = str(spec) if isinstance(spec, str | Path) else type(getattr(spec, "given", spec)).__name__
+    factory = _rep_factory(spec)
+    accepted = list(inspect.signature(factory).parameters)
+    rep = as_representation(factory(**_keywords(name, accepted, settings)), name)
     if not settings.weights or "weights" in accepted:
         return rep
     if not rep.with_weights:

@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, cast
 
-from readoutbench.adapting import adapt
+from readoutbench.adapting import Adapted, adapt
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, unknown
 from readoutbench.protocols import Provider, Task
-from readoutbench.registry import find_task
+from readoutbench.registry import find_protocol, find_task
 from readoutbench.registry.entry_points import Entry, in_file, load_all, summary, takes_argument
 from readoutbench.settings import Settings
 
 
+@dataclass(frozen=True)
+class _Loader:
+    """The provider of a dataset that was given as a function."""
+
+    load: Callable[[Settings], Dataset]
+
+
 def _provider(given: Any) -> Provider:
     """A provider, or a dataset, or a function that gives either and may take the settings."""
-    if callable(given) and not takes_argument(given):
-        given = given()
-    if isinstance(given, Dataset) or callable(given):
-        given = SimpleNamespace(load=given if callable(given) else lambda _, dataset=given: dataset)
-    return cast(Provider, adapt(given, Provider, "load"))
+    made = given() if callable(given) and not takes_argument(given) else given
+    if isinstance(made, Dataset):
+        provider = _Loader(lambda _: made)
+    elif callable(made):
+        provider = _Loader(made)
+    else:
+        provider = made
+    return cast(Provider, adapt(provider, Provider, "load"))
 
 
 def _registered() -> list[tuple[str, Any, list[str]]]:
@@ -34,35 +43,46 @@ def _registered() -> list[tuple[str, Any, list[str]]]:
     ]
 
 
+@dataclass(frozen=True)
+class Listing:
+    """What is known of a dataset without loading it."""
+
+    summary: str
+    tasks: list[str]  # that it serves; with none, any
+
+
+def _listings() -> dict[str, Listing]:
+    found: dict[str, Listing] = {}
+    for name, factory, tasks in _registered():
+        text = str(factory) if isinstance(factory, UserError) else summary(factory)
+        found.setdefault(name, Listing(text, [])).tasks.extend(tasks)
+    for task, factory in load_all("task"):
+        own = getattr(factory(), "datasets", {}) if callable(factory) else {}
+        for name, text in own.items():
+            found.setdefault(name, Listing(text, [])).tasks.append(task)
+    return found
+
+
 def list_data() -> list[Entry]:
     """Every registered dataset, and every task's own."""
     return [
-        Entry(name, f"{text} ({', '.join(tasks) or 'any task'})") for name, (text, tasks) in _all().items()
+        Entry(name, f"{listing.summary} ({', '.join(listing.tasks) or 'any task'})")
+        for name, listing in _listings().items()
     ]
-
-
-def _all() -> dict[str, tuple[str, list[str]]]:
-    found: dict[str, tuple[str, list[str]]] = {}
-    for name, factory, tasks in _registered():
-        text = str(factory) if isinstance(factory, UserError) else summary(factory)
-        found.setdefault(name, (text, []))[1].extend(tasks)
-    for task, factory in load_all("task"):
-        for name, text in getattr(factory(), "datasets", {}).items() if callable(factory) else ():
-            found.setdefault(name, (text, []))[1].append(task)
-    return found
 
 
 def task_of(data: Any, task: str | None = None) -> Task:
     """The task that is named or, if none is, the first that a dataset serves."""
-    if task is None and not (tasks := _all().get(str(data), ("", []))[1]):
-        if (
-            str(data) in _all()
-            or not isinstance(data, str | Path)
-            or Path(str(data).partition(":")[0]).exists()
-        ):
-            raise UserError(f"Say with --task which task's data {data} holds.")
-        raise unknown("dataset", str(data), _all())
-    return find_task(task or tasks[0])
+    if task is not None:
+        return find_task(task)
+    listings = _listings()
+    listing = listings.get(str(data))
+    if listing and listing.tasks:
+        return find_task(listing.tasks[0])
+    is_live = not isinstance(data, str | Path)
+    if listing or is_live or Path(str(data).partition(":")[0]).exists():
+        raise UserError(f"Say with --task which task's data {data} holds.")
+    raise unknown("dataset", str(data), listings)
 
 
 def find_provider(task: Task, settings: Settings) -> Provider:
@@ -78,19 +98,20 @@ def find_provider(task: Task, settings: Settings) -> Provider:
         if isinstance(serving[spec], UserError):
             raise serving[spec]
         return _provider(serving[spec])
-    if not (task.datasets or Path(spec).expanduser().exists()):
-        raise unknown(f"dataset or folder for {task.name}:", spec, serving)
-    own = {"load": task.load, "labels": task.labels, "stimuli": task.stimuli, "estimate": task.estimate}
-    own["fetch"] = task.fetch and partial(task.fetch, spec)  # type: ignore[assignment]
-    return _provider(SimpleNamespace(**{name: method for name, method in own.items() if method}))
+    may_be_its_own = task.datasets or Path(spec).expanduser().exists()
+    if not (may_be_its_own and hasattr(task.given, "load")):
+        raise unknown(f"dataset or folder for {task.name}:", spec, [*task.datasets, *serving])
+    return cast(Provider, Adapted(task.given, Provider))
 
 
 def find_dataset(task: Task, settings: Settings) -> Dataset:
     """The dataset that `settings.data` names, made ready for the task."""
+    protocol = find_protocol(task, settings)
     provider = find_provider(task, settings)
     dataset = provider.load(settings)
     if not isinstance(dataset, Dataset):
         raise UserError(
             f"{settings.data} gives a {type(dataset).__name__}; it must give a readoutbench.Dataset."
         )
-    return task.checked(replace(dataset, citations=(*dataset.citations, *provider.citations)), settings)
+    cited = replace(dataset, citations=(*dataset.citations, *provider.citations))
+    return protocol.checked(cited, settings)

@@ -79,5 +79,7 @@ def entries(kind: str) -> list[Entry]:
 def in_file(spec: object) -> Callable[..., Any] | None:
     """What `FILE.py:NAME` names, where the name is by default `build`. None for any other spec."""
     text = str(spec) if isinstance(spec, str | Path) else ""
-    file, _, name = (text + ":build" if text.endswith(".py") else text).rpartition(":")
+    if text.endswith(".py"):
+        text += ":build"
+    file, _, name = text.rpartition(":")
     return load_from_file(Path(file).expanduser(), name) if file.endswith(".py") else None

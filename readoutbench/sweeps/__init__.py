@@ -73,13 +73,14 @@ def _run(
     # Seeds of one model share its features, so side by side they would only wait for each other.
     by_seed = sorted(enumerate(jobs), key=lambda entry: entry[1].settings.seed)
     sent: dict[int, Job] = {}
+    gpus = _gpus_if_needed(jobs) if executor == "local" and len(jobs) > 1 else []
     if executor == "slurm":
         from readoutbench.sweeps import workers
 
         parameters = workers.slurm_parameters(options)
         if sent := {number: job for number, job in by_seed if needs_work(job)}:
             yield from workers.on_slurm(sent, out, parameters)
-    elif len(jobs) > 1 and len(gpus := _gpus_if_needed(jobs)) > 1:
+    elif len(gpus) > 1:
         from readoutbench.sweeps import workers
 
         sent = {number: job for number, job in by_seed if _takes_any_gpu(job) and needs_work(job)}

@@ -10,7 +10,7 @@ import readoutbench
 from readoutbench import UserError
 from readoutbench.commands import repeat as repeating
 from readoutbench.commands.repeat import repeat
-from readoutbench.evaluation import method
+from readoutbench.evaluation import fitting
 from readoutbench_cli.papers import repeat as command
 from tests.lab_videos import make_lab
 from tests.sliding import Strips, sliding
@@ -37,8 +37,8 @@ def edited(result, **parts):
 
 def test_it_fits_again_and_agrees_although_a_package_has_changed(result, monkeypatch):
     fits = []
-    fit = method.fit
-    monkeypatch.setattr(method, "fit", lambda *given: fits.append(1) or fit(*given))
+    fit = fitting.fit
+    monkeypatch.setattr(fitting, "fit", lambda *given: fits.append(1) or fit(*given))
     packages = result.provenance["packages"] | {"torch": "0.1"}
     older = result.model_copy(update={"provenance": result.provenance | {"packages": packages}})
     done = CliRunner().invoke(command, [str(older.save(".")), "--run-code", "--json"])

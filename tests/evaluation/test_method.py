@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from readoutbench import run
+from readoutbench.evaluation import method
 from readoutbench.evaluation.design import Design, best_threshold
 from readoutbench.evaluation.splits import folds
 from readoutbench.readouts import TransformerReadout
@@ -155,3 +156,18 @@ def test_cut_offs_that_give_the_answer_away_show_in_the_result():
     found = evaluate(replace(dataset, table=table), "linear", "contact-prediction")
     assert found.baselines["opening_length"]["accuracy"].value == 1
     assert any("In 8 test videos, the opening already shows" in note for note in found.notes)
+
+
+def test_across_folds_the_threshold_is_one_of_the_reported_layer(monkeypatch):
+    layers = iter(["blank", "strips", "strips", "strips", "blank"])
+
+    def scripted(fits):
+        layer = next(layers)
+        return next(fit for fit in fits if fit.layer == layer)
+
+    monkeypatch.setattr(method, "best_layer", scripted)
+    dataset = sliding()
+    found = evaluate(replace(dataset, table=dataset.table.assign(split="test")), "linear")
+    first, second = found.details["folds"][:2]
+    assert found.layer == second["layer"] == "strips"
+    assert found.readout.threshold == second["threshold"] != first["threshold"]

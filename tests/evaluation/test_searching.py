@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from readoutbench import Settings, YesNoTask
+from readoutbench import Settings, YesNoTask, search
 from readoutbench.evaluation import searching
 from readoutbench.registry import find_rep, find_task
 from readoutbench.registry.data import find_dataset
@@ -97,3 +97,12 @@ def test_the_search_sees_an_opening_as_the_point_cloud_does(tmp_path):
     ideal = searching.ideal_features(task.given, dataset, task.cut(dataset.table), settings, tmp_path)
     times = ideal.read(ideal.ids[:1])[0, 0].reshape(-1, ideal.point_channels)[:, 3]
     assert np.unique(times) == pytest.approx([0, 0.15, 0.3, 0.45])
+
+
+def test_a_ladder_for_one_search_leaves_the_callers_task_as_it_was():
+    from sklearn.tree import DecisionTreeClassifier
+
+    task = Parity()
+    found = search(task, ladder=[DecisionTreeClassifier()], data=sliding())
+    assert found.chosen["readout"] != "linear"
+    assert task.ladder == ("linear",)

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from readoutbench.errors import UserError, some
-from readoutbench.evaluation import LADDER, YesNoTask
+from readoutbench.evaluation import YesNoTask
+from readoutbench.evaluation.declaration import LADDER
+from readoutbench.protocols import TaskProtocol
 from readoutbench_benchmarks.contact.datasets import read_folder
+from readoutbench_benchmarks.contact.official import Official
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from readoutbench.datasets import Dataset, Item
+    from readoutbench.datasets import Dataset
     from readoutbench.evaluation.design import Design
-    from readoutbench.protocols import Representation
     from readoutbench.results import Evaluation
     from readoutbench.settings import Settings
-    from readoutbench.store import FeatureFile
 
 READOUT_PAPER = """@misc{jedoui_readouts,
   title = {Towards Task-Appropriate Readout Mechanisms For Physical Scene Understanding},
@@ -32,7 +33,6 @@ PHYSION = """@article{bear2021physion,
   journal = {arXiv preprint arXiv:2106.08261},
   year = {2021}
 }"""
-OFFICIAL_GRID = 4
 CAPTIONS = {
     "first_frame": "The first frame's red and yellow pixels, and a thumbnail",
     "last_frame": "The last frame's red and yellow pixels, and a thumbnail",
@@ -50,15 +50,18 @@ class Contact(YesNoTask):
 
     version = "2"
     citations = (READOUT_PAPER, PHYSION)
-    protocols = ("default", "official")
     columns = ("n_frames", "fps")
     captions = CAPTIONS
     official_mode: str  # the evaluator's name for the task
 
+    @property
+    def protocols(self) -> Mapping[str, TaskProtocol]:  # type: ignore[override]
+        return {"official": Official(self, self.official_mode)}
+
     def load(self, settings: Settings) -> Dataset:
         return read_folder(settings)
 
-    def labels(self, settings: Settings) -> Dataset:  # type: ignore[override]
+    def labels(self, settings: Settings) -> Dataset:
         return read_folder(settings, videos=False)
 
     def short_name(self, name: str) -> str:
@@ -76,45 +79,10 @@ class Contact(YesNoTask):
 
         return baselines.lengths(table, video_length="n_frames")
 
-    def default_readouts(self, settings: Settings) -> Sequence[str]:
-        return ("linear",) if settings.protocol == "official" else super().default_readouts(settings)
-
-    def cells(self, settings: Settings) -> int:
-        return OFFICIAL_GRID if settings.protocol == "official" else self.alignment.grid
-
-    def aligns(self, settings: Settings) -> bool:
-        return settings.protocol != "official"
-
-    def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
-        from readoutbench.evaluation.splits import require_both_labels
-
-        if settings.protocol == "official":
-            return require_both_labels(self.labelled(dataset, settings), "train", 2)
-        return super().checked(dataset, settings)
-
-    def items(self, dataset: Dataset, rep: Representation | None, settings: Settings) -> Sequence[Item]:
-        from readoutbench_benchmarks.contact.official import protocol
-
-        if settings.protocol == "official":
-            return protocol.items(dataset, rep, self.official_mode)
-        return super().items(dataset, rep, settings)
-
     def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:
-        from readoutbench_benchmarks.contact.official.features import read_features
-
-        converted = read_features(path, dataset, self.official_mode)
-        if converted and settings.protocol != "official":
+        if self.protocols["official"].read_features(path, dataset, settings):
             raise UserError(f"{path} holds the official evaluator's frames; add --protocol official.")
-        return converted
-
-    def evaluate(
-        self, dataset: Dataset, features: Mapping[str, FeatureFile], readout: Any, settings: Settings
-    ) -> Evaluation:
-        from readoutbench_benchmarks.contact.official import protocol
-
-        if settings.protocol == "official":
-            return protocol.evaluate(self, dataset, features, settings)
-        return super().evaluate(dataset, features, readout, settings)
+        return None
 
 
 class Detection(Contact):
@@ -157,10 +125,10 @@ class Detection(Contact):
 
     def labelled(self, dataset: Dataset, settings: Settings) -> Dataset:
         """The answers that come with Physion are predictions."""
-        table = dataset.table.drop(
-            columns=["human_yes", "human_n"] * (dataset.name == "physion-v1"), errors="ignore"
-        )
-        return super().labelled(replace(dataset, table=table), settings)
+        if dataset.name == "physion-v1":
+            table = dataset.table.drop(columns=["human_yes", "human_n"], errors="ignore")
+            dataset = replace(dataset, table=table)
+        return super().labelled(dataset, settings)
 
     def read_answers(self, path: Path, dataset: Dataset) -> None:
         from readoutbench_benchmarks.contact.datasets.physion import responses
@@ -177,12 +145,12 @@ class Prediction(Contact):
     prompt = "Will the red object touch the yellow one?"
     official_mode = "ocp"
 
-    def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
+    def require_columns(self, dataset: Dataset) -> None:
+        super().require_columns(dataset)
         dataset.require("cutoff_frame")
         dataset.refuse(
             dataset.table["cutoff_frame"].isna(), "prediction needs a cutoff_frame for every video"
         )
-        return super().checked(dataset, settings)
 
     def cut(self, table: pd.DataFrame, searching: bool = False) -> Design:
         from readoutbench.evaluation.design import Design

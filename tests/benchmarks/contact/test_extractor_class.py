@@ -67,13 +67,13 @@ def test_other_things_are_left_alone_and_mistakes_are_named():
     class Silent(Named):
         def __init__(self): ...
 
-    assert adapt(dict, None) is None and adapt(len, None) is None
+    assert adapt(dict) is None and adapt(len) is None
     with pytest.raises(UserError, match="needs the arguments model_name"):
-        adapt(Named, None)
+        adapt(Named)(None)
     with pytest.raises(UserError, match="no argument weights_path"):
-        adapt(Silent, "weights.pt")
+        adapt(Silent)("weights.pt")
     with pytest.raises(UserError, match="must return an image transform"):
-        adapt(Silent, None).fingerprint()
+        adapt(Silent)(None).fingerprint()
 
 
 @pytest.mark.parametrize("protocol", ["default", "official"])

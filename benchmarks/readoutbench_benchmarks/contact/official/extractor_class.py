@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -109,11 +110,17 @@ class ExtractorClass:
         return Tokens(values, coordinates)
 
 
-def adapt(obj: Any, weights: str | None) -> ExtractorClass | None:
-    """Wrap a class with `transform` and `extract_features`. None for anything else."""
-    methods = [callable(getattr(obj, name, None)) for name in ("transform", "extract_features", "encode")]
-    if not inspect.isclass(obj) or methods != [True, True, False]:
-        return None
+def adapt(found: Any) -> Callable[..., ExtractorClass] | None:
+    """A factory for a class with `transform` and `extract_features`. None for anything else."""
+
+    def has(method: str) -> bool:
+        return callable(getattr(found, method, None))
+
+    is_extractor = has("transform") and has("extract_features") and not has("encode")
+    return partial(_wrapped, found) if inspect.isclass(found) and is_extractor else None
+
+
+def _wrapped(obj: type, weights: str | None = None) -> ExtractorClass:
     parameters = inspect.signature(obj).parameters
     arguments = {}
     if weights is not None:

@@ -51,7 +51,8 @@ def _from_map(rows: pd.DataFrame, path: Path, labels: pd.Series) -> tuple[str, .
 
 def _whole_names(path: Path, rows: pd.DataFrame, labels: pd.Series) -> list[str]:
     """Undo the evaluator's cut, wherever only one reading is possible."""
-    maps = [file for folder in (".", "ocp", "ocd") if (file := path.parent / folder / SCENARIO_MAP).is_file()]
+    places = [path.parent / folder / SCENARIO_MAP for folder in (".", "ocp", "ocd")]
+    maps = [file for file in places if file.is_file()]
     readings = set(filter(None, (_from_map(rows, file, labels) for file in maps)))
     if len(readings) == 1:
         return list(readings.pop())
@@ -83,7 +84,10 @@ def read(path: Path, dataset: Dataset) -> pd.DataFrame:
             for cut, whole in zip(rows["stimulus"], _whole_names(path, rows, labels), strict=True)
         ]
     truth = match_ids(rows["stimulus"], list(labels.index), canonical).map(labels).astype("boolean")
-    if TRUTH in rows and len(other := rows.loc[rows[TRUTH].ne(truth).fillna(False), "stimulus"]):
+    if TRUTH not in rows:
+        return rows
+    other = rows.loc[rows[TRUTH].ne(truth).fillna(False), "stimulus"]
+    if len(other):
         raise UserError(
             f"{path}: {TRUTH} differs from {dataset.name}'s label for {some(other, 3)}; check --data, since "
             "Physion's releases share names."

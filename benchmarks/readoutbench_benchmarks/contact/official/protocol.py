@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import UserError, some
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.predictions import score_fixed
 from readoutbench.protocols import Representation
 from readoutbench.readouts.linear import Logistic, fit_logistic
@@ -18,9 +18,6 @@ from readoutbench.results import Estimate, Evaluation, ReadoutRecord
 from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile, allocate
 from readoutbench_benchmarks.contact.official.extractor_class import WINDOW_MS, window_length
-
-if TYPE_CHECKING:
-    from readoutbench_benchmarks.contact.tasks import Contact
 
 PENALTIES = (1e-6, 1e-5, 0.01, 0.1, 1, 5, 10, 20)
 FOLDS = 5
@@ -96,7 +93,8 @@ def _flat(features: FeatureFile, ids: Sequence[str]) -> np.ndarray:
                 f"The features of {some(np.array(block)[~finite], 2)} are NaN or above 65,504, which the "
                 "official protocol's half precision cannot hold; rescale them, or use the default protocol."
             )
-        flat[start : (start := start + len(block))] = half
+        flat[start : start + len(block)] = half
+        start += len(block)
     return flat
 
 
@@ -114,7 +112,7 @@ def fit(features: FeatureFile, ids: Sequence[str], labels: np.ndarray) -> Logist
 
 
 def evaluate(
-    task: Contact, dataset: Dataset, features: Mapping[str, FeatureFile], settings: Settings
+    task: Declaration, mode: str, dataset: Dataset, features: Mapping[str, FeatureFile], settings: Settings
 ) -> Evaluation:
     """Fit on all but the test split. Of several layers, the best in cross-validation is scored."""
     train = dataset.table[dataset.table["split"] != "test"]
@@ -127,7 +125,7 @@ def evaluate(
     model = fits[layer]
     predictions = pd.Series(model.probability(_flat(features[layer], test)), index=test)
     readout = ReadoutRecord.model_validate({"name": "linear", "parameters": model.parameters, "c": model.c})
-    evaluation = score_fixed(task, dataset, predictions, readout, settings)
+    evaluation = score_fixed(task, dataset, predictions, readout, settings, plain_mean=True)
     layers = {name: {"validation_accuracy": Estimate(value=score)} for name, score in scores.items()}
-    notes = evaluation.notes + ([LEAK] if task.official_mode == "ocd" else [])
+    notes = evaluation.notes + ([LEAK] if mode == "ocd" else [])
     return evaluation.model_copy(update={"layer": layer, "layers": layers, "notes": notes})

@@ -1,0 +1,62 @@
+"""Fitting a readout on each layer, and choosing one layer on validation stimuli."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from readoutbench.errors import UserError
+from readoutbench.evaluation.design import Design
+from readoutbench.evaluation.scoring import decided
+from readoutbench.evaluation.searching import side_by_side
+from readoutbench.prefetch import prefetch
+from readoutbench.protocols import Predictor, Readout
+from readoutbench.readouts import TransformerReadout
+from readoutbench.settings import Settings
+from readoutbench.store import Examples, FeatureFile
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A readout on one layer."""
+
+    layer: str
+    predictor: Predictor
+    rows: pd.DataFrame  # the design's validation and test rows, with their `score`
+    validation: dict[str, float]
+    held: pd.DataFrame  # the validation stimuli's answers
+    test: pd.DataFrame
+
+
+def fit(readout: Readout, design: Design, layer: str, features: FeatureFile, settings: Settings) -> Fit:
+    predictor = readout.fit(design.problem(features, settings))
+    rows = design.rows[design.rows["split"] != "train"]
+    scores = np.asarray(predictor.predict(Examples(features, list(rows["id"]))), float).round(10)
+    if scores.shape != (len(rows),) or not ((scores >= 0) & (scores <= 1)).all():
+        raise UserError(f"The readout {readout.name} must give one probability, 0 to 1, for each item.")
+    stimuli = design.pooled(pd.Series(scores, rows.index))
+    validation = design.validate(stimuli)
+    held = decided(design.table, stimuli, validation["threshold"], "validation")
+    test = decided(design.table, stimuli, validation["threshold"], "test")
+    return Fit(layer, predictor, rows.assign(score=scores), validation, held, test)
+
+
+def fit_layers(
+    readout: Readout, design: Design, features: Mapping[str, FeatureFile], settings: Settings
+) -> list[Fit]:
+    """Two layers at a time, where the readout is ours and its steps are too small to share between cores."""
+
+    def one(layer: str) -> Fit:
+        return fit(readout, design, layer, features[layer], settings)
+
+    if not isinstance(readout.given, TransformerReadout):
+        return list(map(one, features))
+    with side_by_side(settings) as threads:
+        return list(prefetch(one, features, threads))
+
+
+def best_layer(fits: Sequence[Fit]) -> Fit:
+    return max(fits, key=lambda one: one.validation["auc"] + one.validation["accuracy"])
