@@ -27,5 +27,5 @@ def distance(ours, theirs):
 
 def fused(rep):
     """Whether the last batch took the fast path."""
-    programs = rep._runner[1].programs.values()
+    programs = rep._runner.programs.values()
     return bool(programs) and all(program is not None for program in programs)

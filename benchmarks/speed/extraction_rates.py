@@ -44,7 +44,7 @@ def _batch(rep: Any, precision: str) -> Batch:
 
 def _profile(rep: Any, batch: Batch) -> str:
     """The operators that take most of one stream's time."""
-    runner = rep._runner[1]
+    runner = rep._runner
     threads = torch.get_num_threads()
     (program,) = runner.programs.values()
     torch.set_num_threads(1)

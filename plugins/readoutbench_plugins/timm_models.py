@@ -91,7 +91,9 @@ class TimmModel(HubModel):
         architecture, _, recipe = self._card["name"].partition(".")
         is_resnet = architecture.removeprefix("resnet").isdigit()
         is_a1 = is_resnet and recipe == "a1_in1k" and not (self.untrained or self.weights)
-        return (*[RESNET] * is_resnet, *[RESNET_RECIPE] * is_a1, TIMM)
+        if is_a1:
+            return (RESNET, RESNET_RECIPE, TIMM)
+        return (RESNET, TIMM) if is_resnet else (TIMM,)
 
     def _module(self) -> Any:
         import timm
@@ -112,9 +114,8 @@ class TimmModel(HubModel):
         # A fine-tuned checkpoint has its own number of classes, or none.
         heads = getattr(timm.models.get_pretrained_cfg(name), "classifier", None)
         head = heads[0] if isinstance(heads, tuple | list) else heads
-        module = timm.create_model(
-            name, num_classes=len(tensors.get(f"{head}.weight", tensors.get(f"model.{head}.weight", ())))
-        )
+        head_weight = tensors.get(f"{head}.weight", tensors.get(f"model.{head}.weight", ()))
+        module = timm.create_model(name, num_classes=len(head_weight))
         load_tensors(module, tensors, f"Weights {self.weights} for {name}")
         return module
 

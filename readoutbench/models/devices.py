@@ -22,7 +22,8 @@ def resolve_device(name: str) -> str:
         return next(kind for kind, there in present.items() if there)
     kind, _, index = name.partition(":")
     count = torch.cuda.device_count() if kind == "cuda" else 1
-    if not present.get(kind) or (index and not (index.isdigit() and int(index) < count)):
+    index_exists = not index or (index.isdigit() and int(index) < count)
+    if not present.get(kind) or not index_exists:
         here = ", ".join(kind for kind, there in present.items() if there)
         raise UserError(f"Device {name!r} is not available; this machine has: {here}.")
     return name
@@ -35,6 +36,7 @@ def describe_device(name: str) -> str:
     if device != "cpu":
         kind = "Apple's GPU" if device.startswith("mps") else torch.cuda.get_device_name(device)
         return f"Running on {device} ({kind})."
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if best != "cpu":
         why = f"--device {name} was given; --device {best} would use it"
     elif (platform.system(), platform.machine()) == ("Darwin", "arm64"):
@@ -43,7 +45,7 @@ def describe_device(name: str) -> str:
         return "Running on the CPU; no GPU was found."
     elif not torch.backends.cuda.is_built():
         why = "this torch was built without CUDA; install a CUDA build (pytorch.org/get-started)"
-    elif (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+    elif visible in ("", "-1"):
         why = f"CUDA_VISIBLE_DEVICES is {visible!r}, which hides it"
     else:
         why = f"CUDA {torch.version.cuda} cannot reach it; check it and its driver with nvidia-smi"
@@ -81,7 +83,7 @@ def arithmetic(device: str, precision: str) -> Iterator[None]:
     half = precision != "fp32"
     with (
         torch.no_grad(),
-        torch.autocast(torch.device(device).type, DTYPES[precision] if half else None, half),
+        torch.autocast(torch.device(device).type, dtype=DTYPES[precision] if half else None, enabled=half),
         _without_tf32() if device.startswith("cuda") else nullcontext(),
     ):
         yield

@@ -65,23 +65,29 @@ class Runner:
         self.most = sys.maxsize  # inputs that the device has room for
         network.module.to(device)
 
+    def serves(self, batch: Batch) -> bool:
+        same_layers = tuple(self.layouts) == tuple(batch.layers)
+        return same_layers and self.device == batch.device and self.precision == batch.precision
+
     def __call__(self, batch: Batch) -> dict[str, Tokens]:
         """The inputs are uint8 (..., H, W, 3), or normalised float32 (..., 3, H, W)."""
         parts: list[list[Tokens]] = []
         for _, alike in groupby(batch.inputs, key=lambda one: one.shape):
             group = list(alike)
             size = max(1, min(IMAGES_A_CALL, NUMBERS_A_CALL // group[0].size))
-            if program := self._program(group[0], size):
+            program = self._program(group[0], size)
+            if program:
                 work = functools.partial(self._run_padded, program, size, batch)
                 calls = (group[start : start + size] for start in range(0, len(group), size))
                 parts += _streams(torch.get_num_threads(), os.getpid()).map(work, calls)
             else:
                 parts += self._run_within_memory(batch, group)
             self.paths.add("fused oneDNN calls" if program else "plain torch")
-        return {
-            layer: replace(tokens[0], values=np.concatenate([one.values for one in tokens]))
-            for layer, tokens in zip(self.layouts, zip(*parts, strict=True), strict=True)
-        }
+        joined = {}
+        for number, layer in enumerate(self.layouts):
+            values = np.concatenate([part[number].values for part in parts])
+            joined[layer] = replace(parts[0][number], values=values)
+        return joined
 
     def _pixels(self, inputs: Sequence[np.ndarray]) -> torch.Tensor:
         pixels = torch.from_numpy(np.stack(inputs)).to(self.device)
@@ -94,7 +100,8 @@ class Runner:
 
     def _run_within_memory(self, batch: Batch, inputs: list[np.ndarray]) -> Iterator[list[Tokens]]:
         """Halve the number of inputs in a call until they fit, and keep to that number."""
-        while some := inputs[: self.most]:
+        while inputs:
+            some = inputs[: self.most]
             try:
                 yield self._run(self.read, batch, some)
                 inputs = inputs[len(some) :]
@@ -107,7 +114,8 @@ class Runner:
         self, program: Program, size: int, batch: Batch, inputs: list[np.ndarray]
     ) -> list[Tokens]:
         """A fused network takes exactly `size` inputs, so a short call repeats its last."""
-        found = self._run(program, batch, inputs + inputs[-1:] * (size - len(inputs)))
+        padding = [inputs[-1]] * (size - len(inputs))
+        found = self._run(program, batch, inputs + padding)
         return [replace(tokens, values=tokens.values[: len(inputs)]) for tokens in found]
 
     def _program(self, example: np.ndarray, size: int) -> Program | None:

@@ -36,8 +36,9 @@ def parts(output: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
         output = dict(enumerate(output))
     elif is_dataclass(output) and not isinstance(output, Mapping):
         output = vars(output)
-    for key, member in output.items() if isinstance(output, Mapping) else ():
-        yield from parts(member, f"{name}:{key}")
+    if isinstance(output, Mapping):
+        for key, member in output.items():
+            yield from parts(member, f"{name}:{key}")
 
 
 def arranged(output: torch.Tensor, axes: str) -> torch.Tensor:
@@ -94,7 +95,8 @@ class Network:
                 raise _Finished
 
         self.watch(pixels, [layout.module for layout in layouts], keep)
-        if absent := [layout.module for layout in layouts if layout not in found]:
+        absent = [layout.module for layout in layouts if layout not in found]
+        if absent:
             raise UserError(f"Layer {absent[0]!r} runs for some images only; name one that always does.")
         return [found[layout] for layout in layouts]
 

@@ -13,7 +13,7 @@ AXES = ("NCHW", "NHWC", "NLC", "NCL", "LNC")
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,13 @@ class Layout:
             return f"one vector, {self.width} wide"
         dropped = self.first_left_out + self.last_left_out
         kept = self.before + self.after - dropped
-        tokens = [f"{self.rows} x {self.columns} cells"] * bool(self.rows)
-        tokens += [counted(kept, "object token")] * bool(kept)
-        special = counted(dropped, "class token" if dropped == 1 else "class and register token")
-        return f"{' and '.join(tokens)}, {self.width} wide" + f"; {special} left out" * bool(dropped)
+        tokens = []
+        if self.rows:
+            tokens.append(f"{self.rows} x {self.columns} cells")
+        if kept:
+            tokens.append(counted(kept, "object token"))
+        phrase = f"{' and '.join(tokens)}, {self.width} wide"
+        if not dropped:
+            return phrase
+        special = "1 class token" if dropped == 1 else f"{dropped} class and register tokens"
+        return f"{phrase}; {special} left out"

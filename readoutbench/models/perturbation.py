@@ -45,7 +45,8 @@ class Reactions:
             view = arranged(tensor, axes)
             # Untrained networks can have features so small that their squares would vanish.
             change = (view[1:] - view[:1]).div_(view[0].abs().max().clamp(min=1e-30))
-            self.moves.setdefault(axes, []).append(change.square_().sum(-1).sqrt().flatten(1).numpy())
+            distances = change.square_().sum(-1).sqrt().flatten(1)
+            self.moves.setdefault(axes, []).append(distances.numpy())
 
     def sizes(self, axes: str) -> dict[str, int]:
         return dict(zip(axes, self.shape, strict=True))
@@ -65,8 +66,10 @@ def _agreement(moves: np.ndarray, layout: Layout) -> float:
     found = []
     for answers, place, side in zip(np.split(moves, 2), places, (layout.rows, layout.columns), strict=True):
         if side > 1:
-            shares = np.diff(np.clip(np.arange(BANDS + 1)[:, None] * side / BANDS - place, 0, 1), axis=0)
-            found.append(float((_centred(answers) * _centred(shares)).sum(0).mean()))
+            edges = np.arange(BANDS + 1)[:, None] * side / BANDS
+            shares = np.diff(np.clip(edges - place, 0, 1), axis=0)
+            correlations = (_centred(answers) * _centred(shares)).sum(0)
+            found.append(float(correlations.mean()))
     return min(found)
 
 
@@ -74,20 +77,24 @@ def _grids(axes: str, sizes: dict[str, int], special: int, moments: int) -> Iter
     """Every grid that a tensor could hold. Pictures are square, so a grid among tokens is too."""
     if "H" in axes:
         if sizes["H"] * sizes["W"] > 1:
-            yield (grid := Layout(axes, sizes["C"], sizes["H"], sizes["W"]))
-            yield from [replace(grid, by_columns=True)] * (grid.rows == grid.columns)
+            grid = Layout(axes, sizes["C"], sizes["H"], sizes["W"])
+            yield grid
+            if grid.rows == grid.columns:
+                yield replace(grid, by_columns=True)
         return
     for side in range(math.isqrt(sizes["L"] // moments), 1, -1):
         others = sizes["L"] - moments * side**2
         if others > (1 if axes == "NCL" else MOST_OTHER_TOKENS):
             return
         for before in dict.fromkeys([others, min(special, others), 0]):
-            yield (grid := Layout(axes, sizes["C"], side, side, before, others - before))
+            grid = Layout(axes, sizes["C"], side, side, before=before, after=others - before)
+            yield grid
             if others <= special:
                 yield replace(grid, by_columns=True)
         if not others:
-            folds = (n for n in range(1, MOST_UNROLLINGS + 1) if side % 2**n == 0 and side > 2**n)
-            yield from (replace(grid, unrolled=n) for n in folds)
+            for folds in range(1, MOST_UNROLLINGS + 1):
+                if side % 2**folds == 0 and side > 2**folds:
+                    yield replace(grid, unrolled=folds)
 
 
 def _confirmed(moves: dict[str, np.ndarray], answers: Reactions, special: int, moments: int) -> Layout | None:
@@ -135,7 +142,8 @@ def find_layout(answers: Reactions, declared: Declared) -> Layout:
     maps = declared.maps
     side = declared.side
     moves = {axes: np.concatenate(answers.moves[axes]) for axes in readings}
-    if grid := _confirmed(moves, answers, special, declared.moments):
+    grid = _confirmed(moves, answers, special, declared.moments)
+    if grid:
         # A leading token that never moves has not met the picture, so it is a learned one.
         still = int(np.argmax(moves[grid.axes][:, : grid.before + 1].any(0)))
         first = max(min(special, grid.before), still)

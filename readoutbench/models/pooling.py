@@ -26,8 +26,12 @@ def _shares(length: int, cells: int) -> np.ndarray:
 
 def cell_count(side: int, grid: int, even: bool = False) -> int:
     """At most `grid`. With `even`, the largest count from three quarters of that which divides the side."""
-    dividing = (n for n in range(grid, 0, -1) if even and 4 * n >= 3 * grid and side % n == 0)
-    return side if side <= grid else next(dividing, grid)
+    if side <= grid:
+        return side
+    if not even:
+        return grid
+    dividing = [count for count in range(1, grid + 1) if 4 * count >= 3 * grid and side % count == 0]
+    return max(dividing, default=grid)
 
 
 def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,), even: bool = False) -> Tokens:
@@ -38,7 +42,7 @@ def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,), even: 
     """
     is_array = isinstance(maps, np.ndarray)
     batch = len(maps)
-    (width, high, wide) = maps.shape[-3:]
+    width, high, wide = maps.shape[-3:]
     rows = cell_count(high, grid, even)
     columns = cell_count(wide, grid, even)
     if not is_array and high % rows == wide % columns == 0 and high > rows > 1:
@@ -54,6 +58,6 @@ def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,), even: 
         bands = like(_shares(high, rows)) @ cells.reshape(-1, high, wide * width)
         cells = like(_shares(wide, columns)) @ bands.reshape(-1, wide, width)
     values = cells.reshape(batch, -1, width)
-    return Tokens(
-        values if is_array else values.float().cpu().numpy(), grid_coordinates(rows, columns, times)
-    )
+    if not is_array:
+        values = values.float().cpu().numpy()
+    return Tokens(values, grid_coordinates(rows, columns, times))

@@ -29,7 +29,7 @@ def resize_square(image: np.ndarray, size: int, interpolation: str = "bilinear")
     if image.shape[:2] == (size, size):
         return image
     method = INTERPOLATIONS[interpolation]
-    (height, width) = image.shape[:2]
+    height, width = image.shape[:2]
     if width > height:  # Pillow narrows the rows first, and those of the padding would only stay black
         square = Image.new("RGB", (size, width))
         square.paste(Image.fromarray(image).resize((size, height), method), (0, (width - height) // 2))
@@ -71,7 +71,8 @@ class Preprocessing:
         is_array = isinstance(planes, np.ndarray)
         planes = planes.astype(np.float32, order="C") if is_array else planes.contiguous().float()
         like = np.asarray if is_array else planes.new_tensor
-        mean, std = (like(np.array(values, np.float32)[:, None, None]) for values in (self.mean, self.std))
+        mean = like(np.array(self.mean, np.float32)[:, None, None])
+        std = like(np.array(self.std, np.float32)[:, None, None])
         return (planes / 255 - mean) / std
 
     def __call__(self, image: np.ndarray) -> np.ndarray:

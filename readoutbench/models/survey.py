@@ -18,6 +18,7 @@ from readoutbench.models.layouts import CLASS_TOKEN, OUTPUT, Layout
 from readoutbench.models.perturbation import Declared, Reactions, find_layout, perturbed_pictures
 
 MOST_STAGES = 4
+MOST_COLOURS = 4
 NUMBERS_A_PASS = 2**21
 # What timm, transformers, torchvision and the DINO and CLIP code call their class and register tokens.
 SPECIAL_TOKENS = re.compile(r"(cls|class|dist|distillation|reg|registers?|storage)(_?(tokens?|embedding))?")
@@ -25,28 +26,33 @@ SPECIAL_TOKENS = re.compile(r"(cls|class|dist|distillation|reg|registers?|storag
 
 @dataclass
 class _Seen:
-    """What the probe's passes show."""
+    """What the passes over the changed pictures show."""
 
     # By module, then call, then part.
     answers: dict[str, dict[int, dict[str, Reactions]]] = field(default_factory=dict)
     ends: dict[str, Any] = field(default_factory=dict)  # the last results of the stages and the output
 
+    def end(self, name: str, part: str) -> torch.Tensor | None:
+        return dict(parts(self.ends[name])).get(part)
 
-def _probe(network: Network) -> _Seen:
+
+def _perturb(network: Network) -> _Seen:
     pictures = perturbed_pictures(network.preprocessing.size)
     if network.frames is not None:
         pictures = pictures[:, None].repeat(network.frames or network.tubelet, 1)
     changed = len(pictures) - 1 if pictures.size <= NUMBERS_A_PASS else 1
+    batch = 1 + changed
     seen = _Seen()
 
     def note(name: str, call: int, output: Any) -> None:
         for part, tensor in parts(output):
-            rows = tensor.shape[: 2 if tensor.ndim == 3 else 1]
-            if tensor.is_floating_point() and tensor.ndim <= 4 and tensor.numel() and 1 + changed in rows:
+            # Among three axes, the tokens may come before the batch.
+            leading = tensor.shape[:2] if tensor.ndim == 3 else tensor.shape[:1]
+            if tensor.is_floating_point() and tensor.ndim <= 4 and tensor.numel() and batch in leading:
                 known = seen.answers.setdefault(name, {}).setdefault(call, {})
                 answers = known.setdefault(part, Reactions(tuple(tensor.shape)))
                 if answers.shape == tensor.shape:
-                    answers.add(tensor, 1 + changed)
+                    answers.add(tensor, batch)
         if name in (*network.stages, OUTPUT):
             seen.ends[name] = output
 
@@ -78,7 +84,11 @@ def _features(layouts: dict[str, Layout], size: int) -> dict[str, Layout]:
     """Of a result's parts, those that are neither one number, such as a loss, nor a picture."""
 
     def is_features(one: Layout) -> bool:
-        return one.width > 4 or bool(one.refusal) or (2 * one.rows < size and (one.width, one.rows) != (1, 0))
+        if one.width > MOST_COLOURS or one.refusal:
+            return True
+        is_picture = 2 * one.rows >= size
+        is_number = one.width == 1 and not one.rows
+        return not is_picture and not is_number
 
     return {part: layout for part, layout in layouts.items() if is_features(layout)} or layouts
 
@@ -97,25 +107,33 @@ def _output(found: dict[str, Layout], result: Any, size: int) -> tuple[Layout, l
     return Layout("", 0, refusal=refusal), []
 
 
+def _convolved_shapes(network: Network, seen: _Seen) -> set[tuple[int, ...]]:
+    """The (width, rows, columns) that each convolution first gives."""
+    shapes = set()
+    for name, module in network.module.named_modules():
+        first_call = seen.answers.get(name, {}).get(1, {})
+        if isinstance(module, torch.nn.Conv2d) and "" in first_call:
+            shapes.add(first_call[""].shape[1:])
+    return shapes
+
+
 def _layouts(network: Network, seen: _Seen) -> Iterator[tuple[str, int, dict[str, Layout]]]:
     """Each call of each module, with its parts' layouts."""
     learned = _learned_tokens(network.module)
     moments = (network.frames or network.tubelet) // network.tubelet
-    maps: set[tuple[int, ...]] = {
-        calls[1][""].shape[1:]
-        for name, module in network.module.named_modules()
-        if isinstance(module, torch.nn.Conv2d) and "" in (calls := seen.answers.get(name, {})).get(1, ())
-    }
+    maps = _convolved_shapes(network, seen)
     modules = list(network.module.modules())
     widths = {getattr(one, name, 0) for one in modules for name in ("out_channels", "out_features")}
 
     def find(names: list[str], answers: Reactions) -> Layout:
         readings = list(answers.moves)
-        if declared := next((network.axes[name] for name in names if name in network.axes), None):
+        declared = next((network.axes[name] for name in names if name in network.axes), None)
+        if declared:
             if declared not in readings:
                 raise UserError(f"Layer {names[0]!r} has shape {answers.shape}, so it is not {declared}.")
             readings = [declared]
-        if not readings or (readings[0][0] == "N" and sum(n > 1 for n in answers.shape[1:]) <= 1):
+        long_axes = sum(length > 1 for length in answers.shape[1:])
+        if not readings or (readings[0].startswith("N") and long_axes <= 1):
             return Layout("N", math.prod(answers.shape[1:]))
         special = learned[answers.shape[-1]] if network.prefix_tokens is None else network.prefix_tokens
         side = network.sides.get(names[-1], 0)
@@ -137,13 +155,15 @@ def _thinned(stages: list[str], layouts: dict[str, Layout]) -> list[str]:
     last_of_size = {layouts[stage].rows: stage for stage in stages}.values()
     if len(last_of_size) >= MOST_STAGES:
         return [stage for stage in stages if stage in last_of_size][-MOST_STAGES:]
-    return [stages[math.ceil((len(stages) - 1) * quarter / 4) - 1] for quarter in (1, 2, 3)] + stages[-1:]
+    blocks = len(stages) - 1  # the last stage is the output
+    depths = [math.ceil(blocks * quarter / 4) for quarter in (1, 2, 3)]
+    return [stages[depth - 1] for depth in depths] + stages[-1:]
 
 
 def _main_stages(network: Network, seen: _Seen, layouts: dict[str, Layout]) -> list[str]:
     main = [name for name in seen.ends if name in layouts and (name == OUTPUT or not layouts[name].refusal)]
     if len(main) > 1:
-        before, last = (dict(parts(seen.ends[name])).get(layouts[name].part) for name in main[-2:])
+        before, last = [seen.end(name, layouts[name].part) for name in main[-2:]]
         if network.from_library and layouts[main[-2]].rows and not layouts[OUTPUT].rows:
             main.pop()
         elif before is last:
@@ -158,7 +178,7 @@ def _main_stages(network: Network, seen: _Seen, layouts: dict[str, Layout]) -> l
 
 def survey(network: Network) -> tuple[list[str], dict[str, Layout]]:
     """The main stages, and the layout of every layer in the order that they run."""
-    seen = _probe(network)
+    seen = _perturb(network)
     size = network.preprocessing.size
     layouts: dict[str, Layout] = {}
     pyramid: list[str] = []
@@ -169,8 +189,11 @@ def survey(network: Network) -> tuple[list[str], dict[str, Layout]]:
             whole, pyramid = _output(found, seen.ends[name], size)
         repeated = max(seen.answers[name]) > 1
         for part, layout in ({"": whole} | found).items():
-            layouts[name + part] = replace(layout, call=0) if repeated else layout
-            layouts |= {f"{name}@{call}{part}": layout} if repeated else {}
+            if repeated:
+                layouts[name + part] = replace(layout, call=0)
+                layouts[f"{name}@{call}{part}"] = layout
+            else:
+                layouts[name + part] = layout
     for name, layout in list(layouts.items()):
         if network.class_token and layout.before and (layout.rows or network.prefix_tokens):
             layouts[name + CLASS_TOKEN] = replace(layout, class_token=True)

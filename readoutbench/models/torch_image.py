@@ -68,7 +68,7 @@ class TorchModel:
     def _forget(self) -> None:
         self._network: Network | None = None
         self._facts: dict[str, Any] | None = None
-        self._runner: tuple[object, Runner] | None = None
+        self._runner: Runner | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | dict.fromkeys(("_key", "_network", "_facts", "_runner"))
@@ -130,32 +130,35 @@ class TorchModel:
 
     def ran_as(self) -> str | None:
         """How the network ran in this process, or None if it has not."""
-        return " and ".join(sorted(self._runner[1].paths)) or None if self._runner else None
+        if self._runner is None:
+            return None
+        return " and ".join(sorted(self._runner.paths)) or None
 
     def prepare(self, frames: np.ndarray) -> np.ndarray:
         """Resized uint8 pixels, which are normalised on the device; or the library's own float32 ones."""
-        if self.transform == "library" and (transform := self.network.library_transform):
-            return transform(frames)
+        if self.transform == "library" and self.network.library_transform:
+            return self.network.library_transform(frames)
         return np.asarray(self.facts["preprocessing"].resize(frames))
+
+    def _readable(self, layer: str) -> Layout:
+        known: dict[str, Layout] = self.facts["layouts"]
+        if layer not in known:
+            raise unknown("layer", layer, dict.fromkeys(self.layers + self.all_layers))
+        if known[layer].refusal:
+            raise UserError(f"Layer {layer!r} {known[layer].refusal}.")
+        return known[layer]
 
     def encode(self, batch: Batch) -> dict[str, Tokens]:
         from readoutbench.models.inference import Runner
 
-        job = (batch.layers, batch.device, batch.precision)
-        if self._runner is None or self._runner[0] != job:
-            known = self.facts["layouts"]
-            for layer in batch.layers:
-                if layer not in known:
-                    raise unknown("layer", layer, dict.fromkeys(self.layers + self.all_layers))
-                if known[layer].refusal:
-                    raise UserError(f"Layer {layer!r} {known[layer].refusal}.")
-            self._runner = (job, Runner(self.network, {name: known[name] for name in job[0]}, *job[1:]))
+        if self._runner is None or not self._runner.serves(batch):
+            layouts = {layer: self._readable(layer) for layer in batch.layers}
+            self._runner = Runner(self.network, layouts, batch.device, batch.precision)
         if self.needs == "images":
-            return self._runner[1](replace(batch, times=(np.nan,)))
+            return self._runner(replace(batch, times=(np.nan,)))
         frames, times = self.network.schedule(batch.times)
-        return self._runner[1](
-            replace(batch, inputs=[clip[frames] for clip in batch.inputs], times=tuple(times))
-        )
+        clips = [clip[frames] for clip in batch.inputs]
+        return self._runner(replace(batch, inputs=clips, times=tuple(times)))
 
 
 class HubModel(TorchModel):
@@ -174,8 +177,11 @@ class HubModel(TorchModel):
         revision: str | None = None,
     ) -> None:
         super().__init__(transform)
-        self.model, _, named = (name, "", "") if Repository(name).folder else name.partition("@")
-        self.at = f"@{revision or named}" if revision or named else ""
+        self.model = name
+        if not Repository(name).folder:
+            self.model, _, named_revision = name.partition("@")
+            revision = revision or named_revision
+        self.at = f"@{revision}" if revision else ""
         self.weights = weights
         self.untrained = untrained
         self.seed = seed
@@ -262,6 +268,13 @@ def _stages(module: Any) -> list[str]:
     return names
 
 
+def _numbers(given: Any) -> tuple[float, ...]:
+    """From a number, a list, an array or a tensor."""
+    import torch
+
+    return tuple(torch.as_tensor(given, dtype=torch.float64).flatten().tolist())
+
+
 def from_torch(
     module: Any,
     *,
@@ -295,6 +308,5 @@ def from_torch(
         prefix_tokens = getattr(module, "num_prefix_tokens", None)
     if not isinstance(prefix_tokens, int | None) or (prefix_tokens or 0) < 0:
         raise UserError(f"prefix_tokens is {prefix_tokens!r}; give a whole number, from 0.")
-    mean, std = (tuple(torch.as_tensor(one, dtype=torch.float64).flatten().tolist()) for one in (mean, std))
-    preprocessing = Preprocessing(size, mean, std, interpolation)
+    preprocessing = Preprocessing(size, _numbers(mean), _numbers(std), interpolation)
     return WrappedModule(module, preprocessing, stages, prefix_tokens=prefix_tokens, axes=dict(axes))

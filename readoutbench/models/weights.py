@@ -22,12 +22,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 # One metadata entry holds the whole header, because safetensors writes several in a random order.
 HEADER = "readoutbench"
-HOLDERS = (
-    "state_dict",
-    "model_state_dict",
-    "model",
-    "module",
-)  # keys under which a checkpoint holds its weights
+# The keys under which a checkpoint holds its weights.
+HOLDERS = ("state_dict", "model_state_dict", "model", "module")
 WRAPPERS = {"model", "module"}
 HUB_REFERENCE = re.compile(r"hf:(?://)?(?P<repo>[^/@]+/[^/@]+)/(?P<file>[^@]+)(?P<revision>@.+)?")
 
@@ -45,7 +41,8 @@ class Header:
 
 def locate(reference: str) -> Path:
     """The file that a path or `hf:OWNER/REPO/FILE[@REVISION]` names."""
-    if hub := HUB_REFERENCE.fullmatch(reference):
+    hub = HUB_REFERENCE.fullmatch(reference)
+    if hub:
         return Repository(hub["repo"] + (hub["revision"] or "")).file(hub["file"])
     path = Path(reference).expanduser()
     if not path.is_file():
@@ -102,10 +99,15 @@ def _plain_data() -> list[Any]:
     return [Namespace, SimpleNamespace, (PurePosixPath, "pathlib.PosixPath"), np.dtype, *numbers, *renamed]
 
 
+def _is_wrapped(names: Iterable[str]) -> bool:
+    starts = {name.partition(".")[0] for name in names}
+    return len(starts) == 1 and starts <= WRAPPERS
+
+
 def _bare(keys: Iterable[str]) -> dict[str, str]:
     """Each key without what DataParallel, torch.compile or a wrapper round the whole model has added."""
     bare = {key: re.sub(r"^(module\.)+", "", key.replace("_orig_mod.", "")) for key in keys}
-    while len(starts := {name.partition(".")[0] for name in bare.values()}) == 1 and starts <= WRAPPERS:
+    while _is_wrapped(bare.values()):
         bare = {key: name.partition(".")[2] for key, name in bare.items()}
     return bare
 
@@ -124,9 +126,10 @@ def _state(path: Path) -> Mapping[Any, torch.Tensor]:
             state = load_file(path) if _is_safetensors(path) else torch.load(path, "cpu", weights_only=True)
     except Exception as error:  # unpickling a damaged file can raise anything
         raise _unreadable(path) from error
-    while isinstance(state, Mapping) and (
-        inner := [state[key] for key in HOLDERS if isinstance(state.get(key), Mapping)]
-    ):
+    while isinstance(state, Mapping):
+        inner = [state[key] for key in HOLDERS if isinstance(state.get(key), Mapping)]
+        if not inner:
+            break
         state = inner[0]
     if not isinstance(state, Mapping) or not all(torch.is_tensor(value) for value in state.values()):
         raise UserError(f"Weights {path} are not a dictionary of tensors; save the model's state_dict().")
@@ -160,6 +163,7 @@ def load_tensors(network: torch.nn.Module, tensors: Mapping[str, torch.Tensor], 
         ],
         "not finite": [key for key in shared if not tensors[key].isfinite().all()],
     }
-    if found := "; ".join(f"{fault}: {some(keys, 3)}" for fault, keys in faults.items() if keys):
+    found = "; ".join(f"{fault}: {some(keys, 3)}" for fault, keys in faults.items() if keys)
+    if found:
         raise UserError(f"{what} do not fit ({found}). Give a checkpoint of this model.")
     network.load_state_dict({**wanted, **tensors})

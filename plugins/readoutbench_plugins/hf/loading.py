@@ -23,7 +23,7 @@ from readoutbench.models.weights import read_tensors
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 TOWERS = ("vision_model", "vision_tower", "vision_encoder")
-PROBE_COLOUR = (200, 110, 30)
+TRIAL_COLOUR = (200, 110, 30)
 PIXELS = ("pixel_values_videos", "pixel_values")
 
 
@@ -88,9 +88,11 @@ def _library_transform(processor: Any, video: bool) -> Callable[[np.ndarray], np
 def _preprocessing(processor: Any, size: int) -> Preprocessing:
     """The processor's own statistics, restated for pixels on a scale of 0 to 1."""
     normalises = getattr(processor, "do_normalize", False)
-    mean, std = map(np.array, (processor.image_mean, processor.image_std) if normalises else (0.0, 1.0))
+    mean = np.array(processor.image_mean if normalises else 0.0)
+    std = np.array(processor.image_std if normalises else 1.0)
     scale = 255 * (processor.rescale_factor if getattr(processor, "do_rescale", False) else 1)
-    mean = mean + bool(getattr(processor, "offset", False))  # ViViT moves pixels to -1 to 1 first
+    if getattr(processor, "offset", False):
+        mean = mean + 1  # ViViT moves pixels to -1 to 1 first
     resample = getattr(processor, "resample", Image.Resampling.BILINEAR)
     interpolation = Image.Resampling(resample).name.lower()
     return Preprocessing(size, tuple(np.ravel(mean / scale)), tuple(np.ravel(std / scale)), interpolation)
@@ -131,7 +133,8 @@ def load_network(
         or (hasattr(config, "num_frames") and not video)
     ):
         raise UserError(f"Model {name} ({kind}) is not an image or video encoder of a known kind. {own_code}")
-    if lacking := sorted(key for key in missing if key.startswith(prefix) and "pooler" not in key):
+    lacking = sorted(key for key in missing if key.startswith(prefix) and "pooler" not in key)
+    if lacking:
         raise UserError(f"The weights of {name} lack {some(lacking, 3)}; give a checkpoint of this model.")
     # A classifier's checkpoint leaves the pooler at random, which is no part of the model that was trained.
     has_pooler = not any("pooler" in key for key in missing)
@@ -140,12 +143,13 @@ def load_network(
 
     transform = _library_transform(processor, video)
     tubelet = int(np.ravel(getattr(config, "tubelet_size", 1))[0])
-    example = transform(np.full((*([tubelet] if video else []), 256, 256, 3), PROBE_COLOUR, np.uint8))
-    if example.ndim != 3 + video or example.shape[-3] != 3:
+    plain = np.full((tubelet, 256, 256, 3) if video else (256, 256, 3), TRIAL_COLOUR, np.uint8)
+    example = transform(plain)
+    if example.ndim != plain.ndim or example.shape[-3] != 3:
         raise UserError(f"Model {name} ({kind}) does not take whole RGB images. {own_code}")
     size = example.shape[-1]
     preprocessing = _preprocessing(processor, size)
-    ours = preprocessing.normalise(np.array([[PROBE_COLOUR]], np.uint8)).ravel()
+    ours = preprocessing.normalise(np.array([[TRIAL_COLOUR]], np.uint8)).ravel()
     if whole and not np.allclose(ours, example[..., size // 2, size // 2], atol=1e-3):
         raise UserError(
             f"Model {name} does more to colours than normalise them; give --rep-option transform=library."
@@ -159,7 +163,8 @@ def load_network(
             options["noise"] = torch.arange((size // patch) ** 2.0).to(pixels).expand(len(pixels), -1)
         output = tower(**{argument: pixels}, **options)
         yield OUTPUT, output.last_hidden_state
-        if has_pooler and (pooled := getattr(output, "pooler_output", None)) is not None:
+        pooled = getattr(output, "pooler_output", None)
+        if has_pooler and pooled is not None:
             yield "pooled", pooled
             if projection is not None:
                 yield "embedding", projection(pooled)
