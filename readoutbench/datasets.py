@@ -63,6 +63,7 @@ class Dataset:
     facts: tuple[str, ...] = ()  # columns that a result keeps for each test stimulus
     citations: tuple[str, ...] = ()  # BibTeX entries
     generated: bool = False  # whether the stimuli are made here, and so are free to show
+    description: str = ""  # a sentence or two on the stimuli and the people; by default, its provider's
 
     def __post_init__(self) -> None:
         self.require("id", "split", *self.facts)

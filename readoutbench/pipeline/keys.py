@@ -57,6 +57,7 @@ def measurement_key(prepared: Preparation) -> str:
         dataset.generated,
         dataset.facts,
         dataset.citations,
+        dataset.description,
         dataset.searched_on,
     ]
     files = [*_answer_files(prepared.settings.humans), *_shipped_searches(prepared.task)]

@@ -78,6 +78,8 @@ def make_result(
         command=run.command,
         data=dataset.name,
         data_version=dataset.version,
+        data_description=dataset.description,
+        data_citations=list(dict.fromkeys(dataset.citations)),
         conditions=dict(dataset.conditions),
         ranked=dataset.ranked,
         protocol=settings.protocol,

@@ -113,5 +113,9 @@ def find_dataset(task: Task, settings: Settings) -> Dataset:
         raise UserError(
             f"{settings.data} gives a {type(dataset).__name__}; it must give a readoutbench.Dataset."
         )
-    cited = replace(dataset, citations=(*dataset.citations, *provider.citations))
-    return protocol.checked(cited, settings)
+    described = replace(
+        dataset,
+        citations=(*dataset.citations, *provider.citations),
+        description=dataset.description or provider.description,
+    )
+    return protocol.checked(described, settings)

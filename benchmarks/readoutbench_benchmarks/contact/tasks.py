@@ -11,7 +11,7 @@ from readoutbench.errors import UserError, some
 from readoutbench.evaluation import YesNoTask
 from readoutbench.evaluation.declaration import LADDER
 from readoutbench.protocols import TaskProtocol
-from readoutbench_benchmarks.contact.datasets import read_folder
+from readoutbench_benchmarks.contact.datasets import PHYSION, read_folder
 from readoutbench_benchmarks.contact.official import Official
 
 if TYPE_CHECKING:
@@ -26,12 +26,6 @@ READOUT_PAPER = """@misc{jedoui_readouts,
   title = {Towards Task-Appropriate Readout Mechanisms For Physical Scene Understanding},
   author = {Jedoui Al-Karkari, Khaled and Venkatesh, Rahul and Wang, Haoliang and O'Connell, Thomas and
     Bai, Yoon H. and Tenenbaum, Joshua B. and Fan, Judith E. and Smith, Kevin A. and Yamins, Daniel L. K.}
-}"""
-PHYSION = """@article{bear2021physion,
-  title = {Physion: Evaluating Physical Prediction from Vision in Humans and Machines},
-  author = {Bear, Daniel M. and Wang, Elias and Mrowca, Damian and Binder, Felix J. and others},
-  journal = {arXiv preprint arXiv:2106.08261},
-  year = {2021}
 }"""
 CAPTIONS = {
     "first_frame": "The first frame's red and yellow pixels, and a thumbnail",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Sameness:
-    """How long does it take to see that two turned objects are the same? Model times against people's."""
+    """Mental rotation: how long does it take to see that two turned objects are the same?"""
 
     version = "2"
     default_data = "polycubes"

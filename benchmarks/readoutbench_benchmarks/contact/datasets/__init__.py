@@ -11,6 +11,12 @@ from readoutbench.errors import UserError
 from readoutbench.settings import Settings
 
 BOTH = ("contact", "contact-prediction")
+PHYSION = """@article{bear2021physion,
+  title = {Physion: Evaluating Physical Prediction from Vision in Humans and Machines},
+  author = {Bear, Daniel M. and Wang, Elias and Mrowca, Damian and Binder, Felix J. and others},
+  journal = {arXiv preprint arXiv:2106.08261},
+  year = {2021}
+}"""
 
 
 def _generated(name: str, make: Callable[[str, str], Dataset], settings: Settings) -> Dataset:
@@ -43,6 +49,10 @@ class CloseCalls:
 
     tasks = ("contact",)
     name = "close-calls"
+    description = (
+        "Generated clips of 150 ms. Each ends with the red object overlapping the yellow one in the "
+        "picture, so only depth, shadow and support tell whether they touch."
+    )
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.contact.datasets.close_calls import dataset
@@ -60,6 +70,10 @@ class Simulated:
 
     tasks = ("contact",)
     name = "simulated"
+    description = (
+        "Generated videos of rigid bodies in seven scenarios, such as dominoes, drops and collisions. They "
+        "imitate Physion, but their scores do not compare with Physion's."
+    )
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.contact.datasets.simulated import dataset
@@ -77,6 +91,10 @@ class SimulatedOpenings:
 
     tasks = ("contact-prediction",)
     name = "simulated"
+    description = (
+        "The openings of generated videos of rigid bodies in seven scenarios, such as dominoes, drops and "
+        "collisions. Each stops before the outcome."
+    )
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.contact.datasets.simulated import dataset
@@ -94,6 +112,11 @@ class PhysionV1:
 
     tasks = BOTH
     name = "physion-v1"
+    citations = (PHYSION,)
+    description = (
+        "Physion's simulated videos in eight scenarios, cloth included. People watched the opening of each "
+        "test video, and said whether the two marked objects would touch."
+    )
 
     def load(self, settings: Settings, videos: bool = True) -> Dataset:
         from readoutbench_benchmarks.contact.datasets import physion
@@ -118,6 +141,10 @@ class PhysionV15(PhysionV1):
     """Physion v1.5, as the official evaluator has it"""
 
     name = "physion-v1.5"
+    description = (
+        "The second release of Physion's simulated videos, in seven scenarios, as its official evaluator "
+        "has it."
+    )
 
 
 def read_folder(settings: Settings, videos: bool = True) -> Dataset:

@@ -12,6 +12,10 @@ class Polycubes:
     """Generated Shepard-Metzler objects; needs no download"""
 
     tasks = ("sameness",)
+    description = (
+        "Generated chains of cubes, like Shepard and Metzler's. In each pair, one is a turned copy of the "
+        "other or of its mirror image. No person has seen them."
+    )
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.sameness.datasets import polycubes
@@ -29,6 +33,10 @@ class GanisKievit:
     """96 pictures and 54 people's response times (Ganis and Kievit, 2015)"""
 
     tasks = ("sameness",)
+    description = (
+        "The 96 pairs of block figures of a mental rotation experiment, turned by 0 to 150 degrees in "
+        "depth, with the response times of 54 people."
+    )
     citations = (
         """@article{ganis2015,
   author = {Ganis, Giorgio and Kievit, Rogier A.},
@@ -62,6 +70,10 @@ class JostJansen:
     """480 turned figures and 41 people's response times (Jost and Jansen, 2020)"""
 
     tasks = ("sameness",)
+    description = (
+        "The 480 turned block figures of a mental rotation experiment, with the response times of 41 "
+        "people. They matched each figure to one of two mirror images."
+    )
     citations = (
         r"""@article{jost2020,
   author = {Jost, Leonardo and Jansen, Petra},

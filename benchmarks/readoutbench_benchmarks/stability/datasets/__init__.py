@@ -32,6 +32,7 @@ class Towers:
     """Generated towers of 2 to 4 cubes; needs no download"""
 
     tasks = ("stability",)
+    description = "Generated pictures of two to four stacked cubes. Half of the towers of each height fall."
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.stability.datasets import towers
@@ -44,6 +45,9 @@ class LererTowers:
     """100 photographs of towers, each judged by 107 people (Schulze Buschoff et al., 2025)"""
 
     tasks = ("stability",)
+    description = (
+        "Photographs of real towers of blocks. Each of the 100 test photographs was judged by 107 people."
+    )
     citations = (LERER, SCHULZE_BUSCHOFF)
 
     def load(self, settings: Settings) -> Dataset:
