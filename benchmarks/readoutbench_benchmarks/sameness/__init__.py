@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Sameness:
     """Mental rotation: how long does it take to see that two turned objects are the same?"""
 
-    version = "2"
+    version = "3"
     default_data = "polycubes"
     readouts = ("search", "paper", "linear")
     alignment = Alignment(width=12, over="items", grid=4, stages=True, poolings=("mean", "cls"))

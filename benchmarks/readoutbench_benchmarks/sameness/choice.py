@@ -100,7 +100,8 @@ def choose(candidates: Mapping[str, pd.DataFrame], guide: Statistic, draws: int 
     weights[0] = 1
     picks = np.full(weights.shape, len(candidates) - 1)
     validation = used & (table["split"] == "validation").to_numpy()
-    if len(candidates) > 1 and (rows := validation if validation.any() else used & test).any():
+    rows = validation if validation.any() else used & test
+    if len(candidates) > 1 and rows.any():
         sides = np.column_stack([*(one["distance"] for one in candidates.values()), table[guide.against]])
         columns = np.column_stack([standard(sides[rows].astype(float)), regressors(guide, table[rows])])
         if validation.any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,19 +25,22 @@ def slopes(items: pd.DataFrame, responses: pd.DataFrame | None) -> dict[str, dic
         times["human"] = responses.merge(items).groupby(["label", "angle", "participant"])["rt_ms"].mean()
     elif "human" in items:
         times["human"] = items.set_index(["label", "angle"])["human"].dropna()
-    return {
-        whose: {
-            "same" if same else "mirror": round(float(np.polyfit(means.index, means, 1)[0]), 4)
-            for same, some in values.groupby("label")
-            if len(means := some.groupby("angle").mean()) > 1
-        }
-        for whose, values in times.items()
-    }
+    return {whose: _slope_by_label(values) for whose, values in times.items()}
+
+
+def _slope_by_label(times: pd.Series) -> dict[str, float]:
+    found = {}
+    for same, some in times.groupby("label"):
+        means = some.groupby("angle").mean()
+        if len(means) > 1:
+            slope, _ = np.polyfit(means.index, means, 1)
+            found["same" if same else "mirror"] = round(float(slope), 4)
+    return found
 
 
 def object_distances(vectors: np.ndarray, objects: np.ndarray) -> dict[str, Any]:
     """Distances between all pictures of one object, and of two: their means, and shares in common bins."""
-    step = -(-len(vectors) // MOST_PICTURES)
+    step = math.ceil(len(vectors) / MOST_PICTURES)
     distance = squareform(pdist(vectors[::step]))
     objects = objects[::step]
     names = np.unique(objects)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,12 +25,16 @@ LOSS_POINTS = 30
 TRACE_EVERY = 4  # steps
 # Beside those that the statistics read.
 ITEM_COLUMNS = {"id", "label", "scenario", "group", "layer", "crossed", *scores.CAPTIONS}
-# Each readout's units, given the search. The linear one has none.
-READOUTS: dict[str, Callable[[Settings], tuple[int | None, Search | None]]] = {
-    "search": lambda settings: (int((found := accumulator.search(settings)).chosen["units"]), found),
-    "paper": lambda _: (accumulator.PAPER_UNITS, None),
-    "linear": lambda _: (None, None),
-}
+
+
+def _units(readout: str, settings: Settings) -> tuple[int | None, Search | None]:
+    """The readout's units, and the search that chose them. The linear readout has neither."""
+    if readout == "linear":
+        return None, None
+    if readout == "paper":
+        return accumulator.PAPER_UNITS, None
+    search = accumulator.search(settings)
+    return int(search.chosen["units"]), search
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,12 @@ def _vectors(dataset: Dataset, file: FeatureFile) -> Vectors:
 
 def _timed(pairs: pd.DataFrame, vectors: Vectors, timer: Timer) -> pd.DataFrame:
     """The pairs, with `prediction` in milliseconds. Scores use the rounded numbers that the result keeps."""
-    seconds, crossed = timer.times(both := vectors.pairs(pairs))
+    both = vectors.pairs(pairs)
+    seconds, crossed = timer.times(both)
     distance = accumulator.distances(both).round(6)
     table = pairs.assign(prediction=(1000 * seconds).round(3), distance=distance, crossed=crossed)
-    if "foil" in pairs and len(foils := pairs.dropna(subset="foil")):
+    if "foil" in pairs and pairs["foil"].notna().any():
+        foils = pairs.dropna(subset="foil")
         apart = accumulator.distances((vectors[foils["foil"]], vectors[foils["right"]]))
         table["foil_distance"] = pd.Series(apart.round(6), foils.index)
     return scores.scorable(table)
@@ -119,7 +125,8 @@ def _notes(items: pd.DataFrame, metrics: Mapping[str, Estimate], details: Mappin
     r = details["rt_distance_r"]["value"]
     if r is not None and r < accumulator.CRITERION:
         notes.append(f"The accumulator's RT follows distance at only r = {r:.2f}; compare --readout linear.")
-    if "human" in items and (count := int(items["human"].isna().sum())):
+    if "human" in items and items["human"].isna().any():
+        count = items["human"].isna().sum()
         notes.append(f"{count} of {len(items)} pairs have no correct, timed trial; human scores skip them.")
     counts = items.groupby("layer")["group"].nunique()
     if len(counts) > 1:
@@ -131,7 +138,7 @@ def _notes(items: pd.DataFrame, metrics: Mapping[str, Estimate], details: Mappin
 def evaluate(
     dataset: Dataset, features: Mapping[str, FeatureFile], readout: str, settings: Settings
 ) -> Evaluation:
-    units, search = READOUTS[readout](settings)
+    units, search = _units(readout, settings)
     pairs = pairs_of(dataset).rename(columns={"same": "label", "axis": "scenario"})
     timed = {name: _timed(pairs, _vectors(dataset, file), Timer(None, {})) for name, file in features.items()}
     for name in features:

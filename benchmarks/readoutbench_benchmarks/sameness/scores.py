@@ -13,20 +13,36 @@ from readoutbench.results import Chart, Estimate, Metric, Statistic
 from readoutbench_benchmarks.sameness.choice import regressors, standard, usable
 
 SPLITS = 100
-MEANINGS: dict[str, tuple[str, Any, str]] = {
-    "rt_r_beyond_angle": (
-        "RT r beyond angle",
-        "alignment",
-        "Correlation with people's response times, once the angle about each axis is removed from both.",
+MEANINGS = {
+    "rt_r": Metric(
+        label="RT r",
+        sentence="Correlation with people's response times, over turned same pairs.",
+        measures="alignment",
+        floor=0,
     ),
-    "rt_r": ("RT r", "alignment", "Correlation with people's response times, over turned same pairs."),
-    "angle_r": ("Angle r", "ability", "Correlation of the model's response time with the angle of rotation."),
-    "distance_angle_r": ("Distance-angle r", "ability", "Correlation of distance with the angle."),
-    "mirror_auc": ("Mirror AUC", "ability", "How well distance tells a turned object from its mirror image."),
-    "foil_accuracy": (
-        "Foil accuracy",
-        "ability",
-        "How often a turned object is nearer its match than the foil.",
+    "rt_r_beyond_angle": Metric(
+        label="RT r beyond angle",
+        sentence="Correlation with people's response times, once the angle is removed from both.",
+        measures="alignment",
+        floor=0,
+    ),
+    "angle_r": Metric(
+        label="Angle r",
+        sentence="Correlation of the model's response time with the angle of rotation.",
+        floor=0,
+    ),
+    "distance_angle_r": Metric(
+        label="Distance-angle r", sentence="Correlation of distance with the angle.", floor=0
+    ),
+    "mirror_auc": Metric(
+        label="Mirror AUC",
+        sentence="How well distance tells a turned object from its mirror image.",
+        floor=0.5,
+    ),
+    "foil_accuracy": Metric(
+        label="Foil accuracy",
+        sentence="How often a turned object is nearer its match than the foil.",
+        floor=0.5,
     ),
 }
 CAPTIONS = {
@@ -54,18 +70,24 @@ FOIL = Statistic(kind="accuracy", of="decision", where="turned_same", strata="sc
 
 
 def human_statistics(items: pd.DataFrame) -> dict[str, Statistic]:
+    """The first is the headline, and chooses the layer. Times that fall with angle earn less than 0."""
     human = "human_centred" if "human_centred" in items else "human"
+    if human not in items:
+        return {}
     removed = {"factors": ["turn"], "covariates": ["trial"] if "trial" in items else []}
     beyond = against(human, "residual_rt").model_copy(update=removed)
-    return {"rt_r_beyond_angle": beyond, "rt_r": against(human)} if human in items else {}
+    return {"rt_r": against(human), "rt_r_beyond_angle": beyond}
 
 
 def defined(items: pd.DataFrame) -> dict[str, Statistic]:
     """The metrics that these items allow, headline first."""
     found = human_statistics(items) | {"angle_r": ANGLE}
     found["distance_angle_r"] = against("angle", "standard_distance")
-    found |= {"mirror_auc": MIRROR} if items["different"].any() else {}
-    return found | ({"foil_accuracy": FOIL} if "decision" in items else {})
+    if items["different"].any():
+        found["mirror_auc"] = MIRROR
+    if "decision" in items:
+        found["foil_accuracy"] = FOIL
+    return found
 
 
 def residuals(statistic: Statistic, items: pd.DataFrame, column: str) -> pd.Series:
@@ -124,9 +146,8 @@ def metrics(
 def words(items: pd.DataFrame) -> dict[str, Any]:
     """What a result says of its own metrics, columns and chart."""
     meanings = {
-        name: Metric(label=label, sentence=sentence, measures=measures, statistic=statistic)
+        name: MEANINGS[name].model_copy(update={"statistic": statistic})
         for name, statistic in defined(items).items()
-        for label, measures, sentence in [MEANINGS[name]]
     }
     chart = Chart(
         title="Response time and angle",

@@ -85,3 +85,16 @@ def test_noise_scores_zero_and_only_the_nested_interval_covers_it():
     mean, nested, frozen = np.mean(found, axis=0)
     assert mean == pytest.approx(0, abs=0.035)  # three standard errors
     assert 0.92 <= nested < 1 and frozen < 0.88
+
+
+def test_a_layer_that_quickens_with_angle_is_not_chosen_however_well_it_does_beyond_angle():
+    items = made_up(np.random.default_rng(2))
+    distances = {
+        "quickens": items["human"] / items["human"].std() - items["angle"],
+        "slows": items["angle"] + np.random.default_rng(3).normal(0, 80, len(items)),
+    }
+    timed = candidates(items, distances)
+    beyond = {name: scores.metrics(table)["rt_r_beyond_angle"].value for name, table in timed.items()}
+    assert beyond["quickens"] > 0.9 > beyond["slows"]
+    first_statistic = next(iter(scores.human_statistics(items).values()))
+    assert set(choose(timed, first_statistic, draws=2).chosen) == {"slows"}

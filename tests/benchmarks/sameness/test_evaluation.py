@@ -82,7 +82,7 @@ def test_human_times_change_scores_and_no_prediction_of_a_layer(tmp_path):
     reseeded = run(TwoLayers(), "search", data=tmp_path / "lab", layer="pixels", seed=1)
 
     assert first.items["prediction"] == second.items["prediction"] != reseeded.items["prediction"]
-    assert first.headline == "rt_r_beyond_angle" and first.metrics["rt_r"] != second.metrics["rt_r"]
+    assert first.headline == "rt_r" and first.metrics["rt_r"] != second.metrics["rt_r"]
     assert first.items["human"].count(None) == 1 and first.ceilings["rt_r"].value > 0.9
     assert first.details["zero_distance"] >= 5 and "human_centred" not in first.items
     assert "figure-people" in [path.stem for path in Sameness().figures(first, tmp_path)]
@@ -142,7 +142,7 @@ def test_times_from_humans_score_a_generated_dataset(tmp_path):
     table[["stimulus", "participant", "rt_ms"]].to_csv(tmp_path / "times.csv", index=False)
     result = run("pointcloud", "linear", humans=tmp_path / "times.csv")
     assert result.items["prediction"] == alone["prediction"].tolist()
-    assert result.headline == "rt_r_beyond_angle" and result.metrics[result.headline].value > 0.98
+    assert result.headline == "rt_r" and result.metrics[result.headline].value > 0.98
 
 
 def test_people_practise_on_both_answers_and_on_no_test_object():

@@ -18,8 +18,8 @@ def test_metrics_match_scikit_learn():
     sides = same[["prediction", "human"]]
     left = sides - LinearRegression().fit(removed, sides).predict(removed)
     expected = {
-        "rt_r_beyond_angle": left["prediction"].corr(left["human"]),
         "rt_r": same["prediction"].corr(same["human"]),
+        "rt_r_beyond_angle": left["prediction"].corr(left["human"]),
         "angle_r": same["prediction"].corr(same["angle"]),
         "distance_angle_r": same["distance"].corr(same["angle"]),
         "mirror_auc": roc_auc_score(~turned["label"], turned["distance"]),
