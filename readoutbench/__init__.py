@@ -45,6 +45,7 @@ _HOMES = {
     "score": "commands.operations",
     "search": "commands.operations",
     "show_data": "commands.show",
+    "summarise": "commands.summary",
     "sweep": "sweeps",
     "to_frame": "commands.frames",
     "train": "commands.operations",

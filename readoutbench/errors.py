@@ -13,6 +13,10 @@ class UserError(Exception):
     """The message names the thing, the cause and the fix, on one line."""
 
 
+class Unsuited(UserError):
+    """The model cannot take this dataset. `--task all` passes over it, where any other run stops."""
+
+
 def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     listed = [str(name) for name in names]

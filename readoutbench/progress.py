@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 Step = TypeVar("Step")
@@ -14,6 +15,12 @@ LOG_EVERY_SECONDS = 20.0
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def say_once(message: str) -> None:
+    """For what stays true while the process lasts."""
+    say(message)
 
 
 def duration(seconds: float) -> str:

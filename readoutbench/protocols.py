@@ -131,6 +131,7 @@ class Provider(Plugin, Protocol):
     tasks: Sequence[str] = ()  # the tasks that it serves; with none named, any that it has the columns for
     name: str = ""  # the dataset's, where that is not the entry point's
     description: str = ""  # a sentence or two on the stimuli and the people, which results keep
+    people: Sequence[str] = ()  # the tasks on which it has people's answers; `--task all` runs those
 
     def load(self, settings: Settings) -> Dataset:
         """Quick when warm, and without torch."""

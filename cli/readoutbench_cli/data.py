@@ -18,18 +18,19 @@ def data() -> None:
 
 
 @data.command()
-@click.argument("name")
+@click.argument("names", nargs=-1, required=True)
 @options.settings("data_option")
 @click.option("--yes", is_flag=True, help="Agree to a large download without being asked.")
-def fetch(name: str, yes: bool, **settings: Any) -> None:
-    """Download a dataset into READOUTBENCH_DATA."""
+def fetch(names: tuple[str, ...], yes: bool, **settings: Any) -> None:
+    """Download datasets into READOUTBENCH_DATA."""
 
     def agree(message: str) -> bool:
         if yes:
             say(message)
         return yes or click.confirm(message, err=True)
 
-    click.echo(readoutbench.fetch_data(name, agree, **settings))
+    for name in names:
+        click.echo(readoutbench.fetch_data(name, agree, **settings))
 
 
 @data.command()

@@ -20,12 +20,15 @@ if TYPE_CHECKING:
     from readoutbench.results import Result
 
 
-def _print(results: Sequence[Result], as_json: bool) -> None:
+def _print(results: Sequence[Result], as_json: bool, whole_suite: bool = False) -> None:
     if as_json:
         click.echo(json.dumps([result.model_dump(mode="json") for result in results]))
-    else:
-        from readoutbench_cli.report import print_results
+        return
+    from readoutbench_cli.report import print_results, print_suite
 
+    if whole_suite:
+        print_suite(results)
+    else:
         print_results(results)
 
 
@@ -46,7 +49,7 @@ def _estimate(as_json: bool, arguments: dict[str, Any]) -> None:
 @click.option(
     "--rep", multiple=True, help="A name, timm:MODEL, hf:MODEL, FILE.py:FUNCTION or FEATURES.h5. Repeatable."
 )
-@click.option("--task", multiple=True, help="A task's name. Repeatable.")
+@click.option("--task", multiple=True, help="A task's name, or `all` for the whole suite. Repeatable.")
 @click.option(
     "--readout",
     multiple=True,
@@ -74,20 +77,19 @@ def run(as_json: bool, dry_run: bool, figures: bool, **arguments: Any) -> None:
         return
     with redirect_stdout(sys.stderr):  # whatever a model prints is no part of the results
         outcome = readoutbench.sweep(**arguments)
-    _print(outcome.results, as_json)
+    whole_suite = "all" in arguments["task"]
+    _print(outcome.results, as_json, whole_suite)
     # A result keeps no path from outside the working folder, and any FILE.py is one that the user just named.
     given = {name: arguments[name] for name in ("data", "data_option")}
-    given["task"] = arguments["task"][0] if len(arguments["task"]) == 1 else None
-    for result in outcome.results if figures else ():
-        readoutbench.draw_figures(result, Path(arguments["out"]) / result.stem(), run_code=True, **given)
+    given["task"] = arguments["task"][0] if len(arguments["task"]) == 1 and not whole_suite else None
+    if figures:
+        for result in outcome.results:
+            readoutbench.draw_figures(result, Path(arguments["out"]) / result.stem(), run_code=True, **given)
     if outcome.results:
         say(f"Results and their pages are in {arguments['out']}")
+    is_only_job = len(outcome.failures) + len(outcome.results) == 1
     for job, cause in outcome.failures:
-        say(
-            f"Error: {job}: {cause}"
-            if len(outcome.failures) + len(outcome.results) > 1
-            else f"Error: {cause}"
-        )
+        say(f"Error: {cause}" if is_only_job else f"Error: {job}: {cause}")
     if outcome.failures:
         raise SystemExit(1)
 
@@ -119,4 +121,7 @@ def search(as_json: bool, **arguments: Any) -> None:
     from readoutbench_cli.tables import print_search
 
     found = readoutbench.search(**arguments)
-    click.echo(found.model_dump_json()) if as_json else print_search(found)
+    if as_json:
+        click.echo(found.model_dump_json())
+    else:
+        print_search(found)

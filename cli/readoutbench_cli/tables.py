@@ -15,20 +15,24 @@ from readoutbench.progress import duration
 if TYPE_CHECKING:
     from readoutbench.cache.housekeeping import Holding
     from readoutbench.commands.estimate import Cost
-    from readoutbench.results import Search
+    from readoutbench.results import Rung, Search
 
 Rows = Iterable[Sequence[str]]
+MOST_COLUMNS = 100
 
 
 def show(title: str, header: Sequence[str], sections: Iterable[Rows], notes: Iterable[str] = ()) -> None:
-    # Without markup, brackets in a model's name stay text. In a pipe, no width is known and nothing is cut.
+    # Without markup, brackets in a model's name stay text.
     console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 400
+    console.width = min(console.width, MOST_COLUMNS) if console.is_terminal else MOST_COLUMNS
     table = Table(box=None, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
-    for rows in filter(None, map(list, sections)):
-        for row in [[""], *rows] if table.row_count else rows:
+    for section in sections:
+        rows = list(section)
+        if rows and table.row_count:
+            table.add_row("")
+        for row in rows:
             table.add_row(*row)
     console.print(title, style="bold")
     console.print(table)
@@ -37,33 +41,27 @@ def show(title: str, header: Sequence[str], sections: Iterable[Rows], notes: Ite
     console.print()
 
 
+def _rung_row(rung: Rung, search: Search) -> list[str]:
+    state = "stopped early" if rung.stopped_early else ""
+    if rung.shape == search.chosen:
+        state = "chosen"
+    return [describe(rung.shape), f"{rung.parameters:,}", f"{rung.score:.4f}", state]
+
+
 def print_search(search: Search, title: str = "Readout search") -> None:
-    rows = [
-        [
-            describe(rung.shape),
-            f"{rung.parameters:,}",
-            f"{rung.score:.4f}",
-            "chosen" if rung.shape == search.chosen else "stopped early" if rung.stopped_early else "",
-        ]
-        for rung in search.rungs
-    ]
-    agreement = None
+    if search.criterion is not None:
+        title += f": criterion {search.criterion:.4f} on {search.trials:,} validation trials"
+    if search.needed not in (None, search.criterion):
+        title += f", so a rung needs {search.needed:.4f}"
+    notes = [search.note] if search.note else []
     if search.shipped == search.chosen:
-        agreement = "This agrees with the search that ships with the dataset."
+        notes.append("This agrees with the search that ships with the dataset.")
     elif search.shipped:
-        agreement = f"This disagrees with the search that ships with it. Runs use {describe(search.shipped)}."
-    goal = (
-        ""
-        if search.criterion is None
-        else f": criterion {search.criterion:.4f} on {search.trials:,} validation trials"
-        + (f", so a rung needs {search.needed:.4f}" if search.needed not in (None, search.criterion) else "")
-    )
-    show(
-        title + goal,
-        ["readout", "parameters", search.metric, ""],
-        [rows],
-        filter(None, [search.note, agreement]),
-    )
+        notes.append(
+            f"This disagrees with the search that ships with it. Runs use {describe(search.shipped)}."
+        )
+    rows = [_rung_row(rung, search) for rung in search.rungs]
+    show(title, ["readout", "parameters", search.metric, ""], [rows], notes)
 
 
 def print_costs(costs: Sequence[tuple[str, Cost]]) -> None:

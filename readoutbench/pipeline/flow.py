@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from readoutbench.cache import cache_root, cached_file, is_whole
+from readoutbench.errors import Unsuited
 from readoutbench.pages.result import write_result_page
 from readoutbench.pipeline.keys import result_names
 from readoutbench.pipeline.planning import Job, plan
@@ -39,7 +40,13 @@ def run_job(job: Job, out: str | Path | None, again: bool = False) -> list[Resul
     task = find_task(job.task)
     readouts = choose_readouts(task, job.readouts, job.settings)
     prepare_folder(out)
-    prepared = prepare(job.rep, task, job.settings)  # the dataset, the representation and the items
+    try:
+        prepared = prepare(job.rep, task, job.settings)  # the dataset, the representation and the items
+    except Unsuited as cause:
+        if not job.optional:
+            raise
+        say(f"Passing over {job}: {cause}")
+        return []
     features = cache(partial(make_features, prepared))  # encoded and aligned, once for all the readouts
 
     def measure(spec: Any, readout: Any, draft: Path) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 from readoutbench.errors import UserError, some, unknown
+from readoutbench.pipeline.all_tasks import ALL, NOT_WITH_ALL, tasks_and_datasets
 from readoutbench.settings import Settings, several
 
 MAX_JOBS = 20_000
@@ -42,6 +43,7 @@ class Job:
     task: str
     readouts: tuple[Any, ...]
     settings: Settings
+    optional: bool = False  # whether it is passed over if the model cannot take the dataset
 
     @property
     def name(self) -> str:
@@ -163,6 +165,10 @@ def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Pa
         raise UserError(
             f"The task is {wrong[0]!r}; give its name. `readoutbench list tasks` shows the names."
         )
+    whole_suite = []
+    if ALL in lists["task"]:
+        _refuse_settings_of_one_task(lists)
+        whole_suite = tasks_and_datasets()
     lists["rep"] = _models(lists["rep"], lists.pop("weights", [None]), lists.pop("name", []))
     together = {key: tuple({_key(one): one for one in lists.pop(key, ())}.values()) for key in TOGETHER}
     keys = sorted(lists, key=lambda key: (key != "rep", key != "task", key == "seed"))
@@ -181,4 +187,16 @@ def _expand(given: dict[str, list[Any]], group: dict[str, list[Any]], folder: Pa
         readouts = together["readout"]
         if folder is not None and "readout" not in given:
             readouts = tuple(str(folder / one) if ".py" in one else one for one in readouts)
-        yield Job(rep, task, readouts, Settings(layer=together["layer"], **values))
+        settings = Settings(layer=together["layer"], **values)
+        if task != ALL:
+            yield Job(rep, task, readouts, settings)
+            continue
+        for name, data in whole_suite:
+            yield Job(rep, name, readouts, replace(settings, data=data), optional=True)
+
+
+def _refuse_settings_of_one_task(lists: Mapping[str, list[Any]]) -> None:
+    for name in NOT_WITH_ALL:
+        if any(value != DEFAULTS[name] for value in lists.get(name, ())):
+            option = name.replace("_", "-")
+            raise UserError(f"--{option} belongs to one task; name that task in place of --task all.")

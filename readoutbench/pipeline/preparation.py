@@ -10,13 +10,13 @@ from typing import Any
 
 from readoutbench.adapting import as_representation
 from readoutbench.datasets import Dataset, Item
-from readoutbench.errors import UserError, unknown
+from readoutbench.errors import Unsuited, UserError, unknown
 from readoutbench.features import representations
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.extraction import applied, extract_items
 from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.pipeline.planning import rep_name
-from readoutbench.progress import say
+from readoutbench.progress import say_once
 from readoutbench.protocols import Alignment, Readout, Representation, Task, TaskProtocol
 from readoutbench.registry import find_protocol, find_readout, find_rep, is_feature_file
 from readoutbench.registry.data import find_dataset
@@ -75,7 +75,7 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
     def before() -> None:
         from readoutbench.models.devices import describe_device
 
-        say(describe_device(settings.device))
+        say_once(describe_device(settings.device))
         sample = list({item.stimulus: item for item in sorted(items, key=lambda one: one.id)}.values())[:3]
         check_representation(rep, prepared.layers, settings, sample)
 
@@ -125,7 +125,7 @@ def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) 
         rep.fingerprint()  # missing weights show now, and not after the stimuli are made
     dataset = find_dataset(task, settings)
     if rep.needs == "scenes" and not dataset.has_scene:
-        raise UserError(
+        raise Unsuited(
             f"{rep_name(spec)} needs scenes (meshes and poses), and {dataset.name} has only pixels; "
             "choose a model that takes frames, or a dataset with scenes."
         )

@@ -71,6 +71,10 @@ def list_data() -> list[Entry]:
     ]
 
 
+def datasets_with_people(task: str) -> list[str]:
+    return [name for name, factory, _ in _registered() if task in getattr(factory, "people", ())]
+
+
 def task_of(data: Any, task: str | None = None) -> Task:
     """The task that is named or, if none is, the first that a dataset serves."""
     if task is not None:

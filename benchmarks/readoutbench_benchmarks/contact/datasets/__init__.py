@@ -117,6 +117,7 @@ class PhysionV1:
         "Physion's simulated videos in eight scenarios, cloth included. People watched the opening of each "
         "test video, and said whether the two marked objects would touch."
     )
+    people: tuple[str, ...] = ("contact-prediction",)
 
     def load(self, settings: Settings, videos: bool = True) -> Dataset:
         from readoutbench_benchmarks.contact.datasets import physion
@@ -145,6 +146,7 @@ class PhysionV15(PhysionV1):
         "The second release of Physion's simulated videos, in seven scenarios, as its official evaluator "
         "has it."
     )
+    people = ()
 
 
 def read_folder(settings: Settings, videos: bool = True) -> Dataset:

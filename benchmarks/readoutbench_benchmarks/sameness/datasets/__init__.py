@@ -37,6 +37,7 @@ class GanisKievit:
         "The 96 pairs of block figures of a mental rotation experiment, turned by 0 to 150 degrees in "
         "depth, with the response times of 54 people."
     )
+    people = tasks
     citations = (
         """@article{ganis2015,
   author = {Ganis, Giorgio and Kievit, Rogier A.},
@@ -74,6 +75,7 @@ class JostJansen:
         "The 480 turned block figures of a mental rotation experiment, with the response times of 41 "
         "people. They matched each figure to one of two mirror images."
     )
+    people = tasks
     citations = (
         r"""@article{jost2020,
   author = {Jost, Leonardo and Jansen, Petra},

@@ -48,6 +48,7 @@ class LererTowers:
     description = (
         "Photographs of real towers of blocks. Each of the 100 test photographs was judged by 107 people."
     )
+    people = tasks
     citations = (LERER, SCHULZE_BUSCHOFF)
 
     def load(self, settings: Settings) -> Dataset:

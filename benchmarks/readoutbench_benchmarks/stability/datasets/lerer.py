@@ -54,8 +54,7 @@ def _photograph(number: str) -> Path:
 
 
 def _require(paths: Iterable[Path]) -> None:
-    lacking = [path.relative_to(_folder()) for path in paths if not path.is_file()]
-    if lacking:
+    if lacking := [path.relative_to(_folder()) for path in paths if not path.is_file()]:
         raise UserError(
             f"{_folder()} lacks {some(lacking, 3)}. Run {FETCH}, "
             "or set READOUTBENCH_DATA to the folder that holds it."
@@ -66,12 +65,10 @@ def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labelled photographs in order of number, and people's answers to the rated ones."""
     _require(_folder() / name for name in SHA256)
     # Two of the tables have no ids, so a copy with its rows in another order would pass unnoticed.
-    changed = [name for name, expected in SHA256.items() if file_digest(_folder() / name) != expected]
-    if changed:
+    if changed := [name for name, expected in SHA256.items() if file_digest(_folder() / name) != expected]:
         raise UserError(f"{_folder()} holds a changed {some(changed)}. Move it away, and run {FETCH}.")
     rated = pd.read_csv(_folder() / RATED).query("Experiment == 3").set_index("Image")["GT"].astype(int)
-    listed = pd.Series(np.load(_folder() / LABELS)[:, 0], LABELLED)
-    labels = rated.combine_first(listed).sort_index()
+    labels = rated.combine_first(pd.Series(np.load(_folder() / LABELS)[:, 0], LABELLED)).sort_index()
     ids = labels.index.astype(str)
     runs = (labels.index - 1) // RUN
     test = labels.index.isin(rated.index)
@@ -84,8 +81,7 @@ def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
         }
     )
     answers = pd.read_csv(_folder() / ANSWERS, index_col=0).eq(1).set_axis(rated.index.astype(str))
-    responses = answers.stack().rename_axis(["stimulus", "participant"]).reset_index(name="response")
-    return table, responses
+    return table, answers.stack().rename_axis(["stimulus", "participant"]).reset_index(name="response")
 
 
 def labels(settings: Settings) -> Dataset:
@@ -116,14 +112,11 @@ def load(settings: Settings) -> Dataset:
     rated = labels(settings)
     photographs = _checked_photographs()
     generated = towers.load(settings)
-    others = photographs[photographs["split"] != "test"]
-    if settings.size == "tiny":
-        others = others[::TINY_STEP]
+    others = photographs[photographs["split"] != "test"][:: TINY_STEP if settings.size == "tiny" else 1]
     train = generated.table.loc[generated.table["split"] == "train", others.columns]
 
     def source(name: str) -> Source:
-        is_photograph = name.isdigit()
-        return rated.source(name) if is_photograph else generated.source(name)
+        return (rated if name.isdigit() else generated).source(name)
 
     return replace(
         rated,
@@ -137,16 +130,13 @@ def load(settings: Settings) -> Dataset:
 
 def bytes_to_fetch() -> int:
     """Roughly."""
-    fetched = len(list(_folder().glob("images/img_frame1_*.png")))
-    return PHOTOGRAPH_BYTES * max(0, PHOTOGRAPHS - fetched)
+    return PHOTOGRAPH_BYTES * max(0, PHOTOGRAPHS - len(list(_folder().glob("images/img_frame1_*.png"))))
 
 
 def fetch() -> None:
     for name, checksum in SHA256.items():
         download(f"{REPOSITORY}/{TABLES_AT}/{name}", _folder() / name, f"sha256:{checksum}")
-    table, _ = read_tables()
-    lacking = [path for path in map(_photograph, table["id"]) if not path.exists()]
-    if lacking:
+    if lacking := [path for path in map(_photograph, read_tables()[0]["id"]) if not path.exists()]:
         say(f"Downloading {len(lacking)} photographs. We know of no licence for them: do not share them.")
     for path in lacking:
         download(f"{REPOSITORY}/{PHOTOGRAPHS_AT}/{path.name}", path)

@@ -25,8 +25,7 @@ def kind(name: str) -> tuple[int, bool]:
     """Each run of six ids holds every kind once, shuffled so that an id does not give its label away."""
     split, number = name.split("-")
     run, place = divmod(int(number), len(KINDS))
-    order = np.random.default_rng(_seed(f"kinds {split} {run}")).permutation(len(KINDS))
-    return KINDS[order[place]]
+    return KINDS[np.random.default_rng(_seed(f"kinds {split} {run}")).permutation(len(KINDS))[place]]
 
 
 def stack(name: str) -> Stack:

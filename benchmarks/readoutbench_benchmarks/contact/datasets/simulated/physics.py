@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench.scene import Role, Vector
+from readoutbench.scene import Vector
 from readoutbench_benchmarks.contact.datasets.simulated.shapes import SHAPES, Part
 
 FPS = 100
@@ -26,7 +26,7 @@ class Thing:
     shape: str
     half: Vector
     position: Vector
-    role: Role = "other"
+    role: str = "other"
     yaw: float = 0.0
     tilt: float = 0.0  # about its own x axis
     velocity: Vector = (0.0, 0.0, 0.0)
@@ -38,22 +38,21 @@ class Thing:
     @property
     def pose(self) -> tuple[float, ...]:
         """Position, then a quaternion with w first."""
-        cos_yaw = np.cos(self.yaw / 2)
-        sin_yaw = np.sin(self.yaw / 2)
-        cos_tilt = np.cos(self.tilt / 2)
-        sin_tilt = np.sin(self.tilt / 2)
-        quaternion = (cos_yaw * cos_tilt, cos_yaw * sin_tilt, sin_yaw * sin_tilt, sin_yaw * cos_tilt)
-        return (*self.position, *quaternion)
+        c = np.cos(self.yaw / 2)
+        s = np.sin(self.yaw / 2)
+        ct = np.cos(self.tilt / 2)
+        st = np.sin(self.tilt / 2)
+        return (*self.position, c * ct, c * st, s * st, s * ct)
 
 
 def rotations(quaternions: np.ndarray) -> np.ndarray:
     """(..., 4) unit quaternions, w first, as (..., 3, 3) matrices."""
     w = quaternions[..., 0, None, None]
-    axis = quaternions[..., 1:]
-    signs = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], axis.dtype)
-    cross_product = axis[..., [[0, 2, 1], [2, 0, 0], [1, 0, 0]]] * signs
-    outer_product = axis[..., :, None] * axis[..., None, :]
-    return (2 * w * w - 1) * np.eye(3, dtype=axis.dtype) + 2 * (outer_product + w * cross_product)
+    v = quaternions[..., 1:]
+    cross = v[..., [[0, 2, 1], [2, 0, 0], [1, 0, 0]]] * np.array(
+        [[0, -1, 1], [1, 0, -1], [-1, 1, 0]], v.dtype
+    )
+    return (2 * w * w - 1) * np.eye(3, dtype=v.dtype) + 2 * (v[..., :, None] * v[..., None, :] + w * cross)
 
 
 def _numbers(values: Any) -> str:
@@ -86,10 +85,9 @@ def describe(things: Sequence[Thing]) -> str:
             meshes.append(f'<mesh name="{name}" vertex="{_numbers(corners.flat)}"/>')
         pose = thing.pose
         joint = "" if thing.fixed else "<freejoint/>"
-        geoms = "".join(_geom(thing, part, name) for part in shape.parts)
         bodies.append(
             f'<body name="{name}" pos="{_numbers(pose[:3])}" quat="{_numbers(pose[3:])}">'
-            f"{joint}{geoms}</body>"
+            f"{joint}{''.join(_geom(thing, p, name) for p in shape.parts)}</body>"
         )
     step = 1 / FPS / STEPS_A_FRAME
     return f"""<mujoco>
@@ -102,8 +100,8 @@ def describe(things: Sequence[Thing]) -> str:
     </mujoco>"""
 
 
-def simulate(things: Sequence[Thing], n_frames: int = N_FRAMES) -> tuple[np.ndarray, np.ndarray] | None:
-    """(n_frames, N, 7) poses, and the gap between agent and patient at every step. None if it is unsound."""
+def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
+    """(N_FRAMES, N, 7) poses, and the gap between agent and patient at every step. None if it is unsound."""
     import mujoco
     from mujoco import rollout
 
@@ -112,19 +110,16 @@ def simulate(things: Sequence[Thing], n_frames: int = N_FRAMES) -> tuple[np.ndar
     moving = [n for n, thing in enumerate(things) if not thing.fixed]
     data.qvel = [speed for n in moving for speed in (*things[n].velocity, *things[n].spin)]
     mujoco.mj_forward(model, data)
-    starts_inside_another = data.ncon and data.contact.dist.min() < -0.002
-    if starts_inside_another:
+    if data.ncon and data.contact.dist.min() < -0.002:
         return None
     start = np.concatenate([[0.0], data.qpos, data.qvel])
     # A step's sensors describe the state before it.
-    states, sensed = rollout.rollout(model, data, start, nstep=(n_frames - 1) * STEPS_A_FRAME + 1)
-    gaps = sensed[0, :, 0]
+    states, gaps = rollout.rollout(model, data, start, nstep=(N_FRAMES - 1) * STEPS_A_FRAME + 1)
     # A jump in the gap is a failure of the distance sensor, and would be labelled as contact.
-    closing_speed = np.abs(np.diff(gaps)).max() * FPS * STEPS_A_FRAME
-    if data.warning.number.any() or closing_speed > FASTEST:
+    if data.warning.number.any() or np.abs(np.diff(gaps[0, :, 0])).max() * FPS * STEPS_A_FRAME > FASTEST:
         return None
     frames = np.vstack([start, states[0]])[:-1:STEPS_A_FRAME]
-    poses = np.tile(np.array([thing.pose for thing in things], np.float32), (n_frames, 1, 1))
-    poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(n_frames, -1, 7)
+    poses = np.tile(np.array([thing.pose for thing in things], np.float32), (N_FRAMES, 1, 1))
+    poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(N_FRAMES, -1, 7)
     # Rounding stills a resting body's tremor, which would have it drawn again in every frame.
-    return poses.round(4), gaps
+    return poses.round(4), gaps[0, :, 0]
