@@ -7,7 +7,7 @@ heavy, and its constructor only stores settings.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from readoutbench.errors import UserError
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from readoutbench.results import Evaluation, Result, Search
     from readoutbench.settings import Settings
     from readoutbench.store import Examples, FeatureFile
+    from readoutbench.targets import Target
 
 
 @dataclass(frozen=True)
@@ -90,34 +91,44 @@ class Representation(Plugin, Protocol):
         return None
 
 
+def _yes_or_no() -> Target:
+    from readoutbench.targets import YesNo
+
+    return YesNo()
+
+
 @dataclass(frozen=True)
 class Problem:
     """What a readout is fitted on. It holds no test item."""
 
     train: Examples
     bags: np.ndarray  # (examples, k) rows of `train`; an example is a yes if any of its rows is
-    labels: np.ndarray  # (examples,) bool
+    labels: np.ndarray  # (examples,): true or false, the number of an option, or a standardised amount
     groups: np.ndarray  # (examples,): the independent unit that each belongs to
     validation: Examples
-    judge: Callable[[np.ndarray], float]  # a score for each validation row to one figure; higher is better
+    judge: Callable[[np.ndarray], float]  # the validation rows' predictions to one figure; higher is better
     seed: int = 0
     device: str = "cpu"
     quick: bool = False  # a search wants one fit, and not the mean of several
     stop: Callable[[Sequence[float]], bool] = lambda figures: False  # sees the judge's figures so far
+    target: Target = field(default_factory=_yes_or_no)
 
 
 @dataclass(frozen=True)
 class Predictor:
     """A fitted readout."""
 
-    predict: Callable[[Examples], np.ndarray]  # each row's probability of yes
+    # Each row's probability of yes, its probability of each option, or its standardised amount.
+    predict: Callable[[Examples], np.ndarray]
     parameters: int
     facts: Mapping[str, Any] | None = None  # what fitting chose, for the result
     attend: Callable[[Examples], np.ndarray] | None = None  # (rows, tokens): how much each token counts
+    # Where `predict` comes from the mean of several fits: their (fits, rows, outputs), before any squashing.
+    each_fit: Callable[[Examples], np.ndarray] | None = None
 
 
 class Readout(Plugin, Protocol):
-    """A small model on frozen features. Any scikit-learn classifier also serves as one."""
+    """A small model on frozen features. Any scikit-learn classifier or regressor also serves as one."""
 
     name: str = ""
     shape: Mapping[str, int | str] = {}  # results share a table only where this agrees

@@ -20,8 +20,10 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.speed.rows import show, verdict
 from benchmarks.speed.watching import watch
 from readoutbench.readouts.linear import PENALTIES, Logistic, fit_logistic
-from readoutbench.readouts.linear_path import logistic_path
+from readoutbench.readouts.linear_path import linear_path
+from readoutbench.readouts.vectors import Vectors
 from readoutbench.store import FeatureFile
+from readoutbench.targets import YesNo
 from readoutbench_benchmarks.contact.official import protocol
 
 
@@ -85,9 +87,9 @@ def measure(files: Mapping[str, FeatureFile], table: pd.DataFrame) -> None:
 
     def by_validation() -> Logistic:
         validation = x[held]
-        return max(
-            logistic_path(x[train], y[train]), key=lambda one: roc_auc_score(y[held], one.logit(validation))
-        )
+        training = Vectors(lambda rows: x[train[rows]], (len(train), x.shape[1]), aligned=False)
+        path = [fit.outputs[0] for fit in linear_path(training, y[train], YesNo())]
+        return max(path, key=lambda one: roc_auc_score(y[held], one.logit(validation)))
 
     x = vectors("layer3", known)
     _compare(

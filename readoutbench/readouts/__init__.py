@@ -10,7 +10,7 @@ from readoutbench.protocols import Predictor, Problem
 
 
 class LinearReadout:
-    """Logistic regression on all of an item's tokens."""
+    """Logistic regression on all of an item's tokens or, for an amount, ridge regression."""
 
     def fit(self, problem: Problem) -> Predictor:
         from readoutbench.readouts.linear_path import fit_linear
@@ -40,10 +40,12 @@ class TransformerReadout:
 class TorchReadout:
     """A torch module, trained as our transformer is.
 
-    `build(tokens, width)` gives a module that turns (batch, tokens, width) features into one logit an item.
+    `build(tokens, width)` gives a module that turns (batch, tokens, width) features into one number an
+    item: a logit, or a standardised amount. For a choice, `build` also gets `outputs`, the number of options,
+    and the module gives a logit for each.
     """
 
-    build: Callable[[int, int], Any]
+    build: Callable[..., Any]
 
     @property
     def name(self) -> str:

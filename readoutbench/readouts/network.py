@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +11,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
-from torch import nn
 
+from readoutbench.errors import UserError
 from readoutbench.models.devices import seeded
 from readoutbench.protocols import Predictor, Problem
 from readoutbench.readouts.recipes import Recipe, recipe_for
@@ -55,43 +55,53 @@ def _optimisers(weights: list[torch.Tensor], recipe: Recipe) -> list[torch.optim
     return optimisers
 
 
-def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.Tensor]) -> Predictor:
-    """Minimise the cross-entropy of each bag's highest logit, in batches with equal classes.
+def _dealt(problem: Problem, steps: int, random: np.random.Generator) -> np.ndarray:
+    """(steps, BATCH) examples. Classes take turns, and each is dealt out in whole rounds."""
+    kinds = problem.labels if problem.target.classes else np.zeros(len(problem.labels))
+    classes = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+    each = math.ceil(steps * BATCH / len(classes))
+    orders = []
+    for rows in classes:
+        rounds = [random.permutation(rows) for _ in range(math.ceil(each / len(rows)))]
+        orders.append(np.concatenate(rounds)[:each])
+    return np.column_stack(orders).ravel()[: steps * BATCH].reshape(steps, BATCH)
 
-    `forward(tokens)` gives (fits, batch) logits, of which a prediction is the mean. The network is left as it
-    was at the best of ten checks on validation data.
+
+def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.Tensor]) -> Predictor:
+    """Minimise the target's loss on each bag's highest row, in batches with equal classes.
+
+    `forward(tokens)` gives (fits, batch, outputs), and a prediction comes from the mean over fits. The
+    network is left as it was at the best of ten checks on validation data.
     """
     train = problem.train
     bags = problem.bags
+    target = problem.target
     recipe = recipe_for(problem.train.features.point_channels)
     steps = int(np.clip(recipe.epochs * len(bags) / BATCH, recipe.fewest_steps, recipe.most_steps))
     weights = list(network.to(problem.device).parameters())
-    random = np.random.default_rng(problem.seed)
+    batches = _dealt(problem, steps, np.random.default_rng(problem.seed))
+    labels = torch.tensor(problem.labels, dtype=torch.float32, device=problem.device)
     highest = bags[:, 0].copy()
-    classes = np.flatnonzero(~problem.labels), np.flatnonzero(problem.labels)
-    # Each class is dealt out in whole rounds, so that every example is seen equally often.
-    half = BATCH // 2
-    orders = [
-        np.concatenate([random.permutation(rows) for _ in range(steps * half // len(rows) + 1)])
-        for rows in classes
-    ]
-    targets = torch.arange(2.0, device=problem.device).repeat_interleave(half)
+    steps_between_refreshes = max(math.ceil(len(bags) / BATCH), steps // MOST_REFRESHES)
 
     @torch.no_grad()
+    def each_fit(examples: Examples) -> np.ndarray:
+        outputs = [forward(examples.take(rows)) for rows in examples.blocks(BLOCK_NUMBERS)]
+        return torch.cat(outputs, 1).cpu().numpy()
+
     def predict(examples: Examples) -> np.ndarray:
-        logits = [forward(examples.take(rows)).mean(0) for rows in examples.blocks(BLOCK_NUMBERS)]
-        return expit(torch.cat(logits).cpu().numpy().astype(float))
+        return target.predictions(each_fit(examples).mean(0))
 
     def share(step: int) -> float:
         done = (step + 0.5) / steps
         return min(done / 0.05, (1 + math.cos(math.pi * done)) / 2)
 
     def loss(step: int) -> torch.Tensor:
-        if bags.shape[1] > 1 and step % max(math.ceil(len(bags) / BATCH), steps // MOST_REFRESHES) == 0:
+        if bags.shape[1] > 1 and step % steps_between_refreshes == 0:
             highest[:] = bags[np.arange(len(bags)), predict(train)[bags].argmax(1)]
-        batch = np.concatenate([order[step * half : (step + 1) * half] for order in orders])
-        logits = forward(train.take(highest[batch]))
-        return nn.functional.binary_cross_entropy_with_logits(logits, targets.expand_as(logits))
+        batch = batches[step]
+        outputs = forward(train.take(highest[batch]))
+        return target.loss(outputs.flatten(0, 1), labels[batch].repeat(len(outputs)))
 
     checks = {round(steps * (n + 1) / CHECKS) for n in range(CHECKS)}
     figures = list[float]()
@@ -104,14 +114,25 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
                 break
     network.load_state_dict(best)
     facts = {"stopped_early": True} if step + 1 < steps else {}
-    return Predictor(predict, sum(weight.numel() for weight in weights), facts)
+    return Predictor(predict, sum(weight.numel() for weight in weights), facts, each_fit=each_fit)
 
 
-def fit_module(problem: Problem, build: Callable[[int, int], Any]) -> Predictor:
+def fit_module(problem: Problem, build: Callable[..., Any]) -> Predictor:
+    features = problem.train.features
+    outputs = problem.target.outputs
+    takes_outputs = "outputs" in inspect.signature(build).parameters
+
     def forward(tokens: Any) -> torch.Tensor:
         values = torch.from_numpy(tokens.values).to(problem.device)
-        return module.train(torch.is_grad_enabled())(values).reshape(1, len(values))
+        found = module.train(torch.is_grad_enabled())(values)
+        if found.numel() != len(values) * outputs:
+            raise UserError(
+                f"The readout's module gave the shape {tuple(found.shape)} for {len(values)} items, and this "
+                f"question needs {outputs} for each. Let its constructor take `outputs`, and give that many."
+            )
+        return found.reshape(1, len(values), outputs)
 
     with seeded(problem.seed):
-        module = build(problem.train.features.tokens, problem.train.features.width)
+        further = {"outputs": outputs} if takes_outputs else {}
+        module = build(features.tokens, features.width, **further)
         return fit_network(problem, module, forward)

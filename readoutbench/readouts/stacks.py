@@ -28,6 +28,10 @@ class Linear(nn.Module):
         found = rows @ self.weight if self.bias is None else torch.baddbmm(self.bias, rows, self.weight)
         return found.unflatten(1, x.shape[1:-1])
 
+    def backwards(self, y: Tensor) -> Tensor:
+        """(fits, ..., outputs) to (fits, ..., inputs), through the transposed weights."""
+        return (y.flatten(1, -2) @ self.weight.mT).unflatten(1, y.shape[1:-1])
+
 
 class LayerNorm(nn.Module):
     def __init__(self, fits: int, width: int) -> None:

@@ -1,6 +1,6 @@
-"""The transformer readout: encoder layers over any number of tokens, read through a class token.
+"""The transformer readout: a class token that reads any number of tokens, through one layer or several.
 
-The last layer computes the class token's row alone. Tensors are (fits, batch, tokens, width).
+A layer updates the class token alone, so the cost grows with the number of tokens and not with its square.
 """
 
 from __future__ import annotations
@@ -29,102 +29,125 @@ HIDDEN = -1e9
 def position_code(coordinates: Tensor) -> Tensor:
     """(..., 4) coordinates to (..., 24). A coordinate that is missing adds nothing."""
     phases = coordinates[..., None] * (2 * math.pi / coordinates.new_tensor(PERIODS))
+    # Time has no end, so its slowest phase slows down and never completes a turn: no two times share a code.
+    phases[..., 0, -1] = 2 * torch.atan(phases[..., 0, -1] / 2)
     return torch.cat([phases.sin(), phases.cos()], -1).flatten(-2).nan_to_num()
 
 
 class Layer(nn.Module):
-    """Vaswani et al.'s encoder layer, normalised after each sum. A bias on the keys would change nothing."""
+    """The class token's row of Vaswani et al.'s encoder layer. A bias on the keys would change nothing.
+
+    The class token's `state` is (fits, batch, 1, width), with a batch of 1 until it has read anything.
+    """
 
     def __init__(self, fits: int, heads: int, width: int) -> None:
         super().__init__()
         self.heads = heads
         self.scale = (width // heads) ** -0.5
-        self.query, self.value, self.out = (Linear(fits, width, width) for _ in range(3))
+        self.query = Linear(fits, width, width)
+        self.value = Linear(fits, width, width)
+        self.out = Linear(fits, width, width)
         self.key = Linear(fits, width, width, bias=False)
         self.feed = nn.Sequential(Linear(fits, width, 4 * width), nn.ReLU(), Linear(fits, 4 * width, width))
         self.first_norm = LayerNorm(fits, width)
         self.second_norm = LayerNorm(fits, width)
 
-    def split(self, x: Tensor) -> Tensor:
+    def _by_head(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, -1))
 
-    def finish(self, state: Tensor, mixed: Tensor) -> Tensor:
-        state = self.first_norm(state + self.out(mixed))
-        return self.second_norm(state + self.feed(state))
+    def sought(self, state: Tensor) -> Tensor:
+        """(fits, batch, heads, width): the vector whose product with a token is that token's score."""
+        query = self._by_head(self.query(state)[:, :, 0]) * self.scale
+        return torch.einsum("fbhk,fwhk->fbhw", query, self._by_head(self.key.weight))
 
-    def forward(self, state: Tensor, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The new `state`, and its (fits, batch, heads, queries, tokens) attention to `tokens`."""
-        query, key, value = (
-            self.split(x).transpose(2, 3) for x in (self.query(state), self.key(tokens), self.value(tokens))
-        )
-        attention = (query * self.scale @ key.mT).masked_fill(~mask[:, None, None], HIDDEN).softmax(-1)
-        return self.finish(state, (attention @ value).transpose(2, 3).flatten(-2)), attention
+    def forward(self, state: Tensor, pooled: Tensor) -> Tensor:
+        """The new state, given (fits, batch, heads, width): each head's weighted mean of the tokens."""
+        by_head = torch.einsum("fbhw,fwhk->fbhk", pooled, self._by_head(self.value.weight))
+        mixed = by_head.flatten(-2) + self.value.bias
+        state = self.first_norm(state + self.out(mixed[:, :, None]))
+        return self.second_norm(state + self.feed(state))
 
 
 class Transformer(nn.Module):
-    """Tokens of `inputs` numbers to one logit. With `point_channels`, each token is a set of points."""
+    """Tokens of `inputs` numbers to `outputs`. With `point_channels`, each token is a set of points."""
 
     def __init__(
-        self, inputs: int, point_channels: int | None, layers: int, heads: int, width: int, fits: int = 1
+        self,
+        inputs: int,
+        point_channels: int | None,
+        layers: int,
+        heads: int,
+        width: int,
+        fits: int = 1,
+        outputs: int = 1,
     ) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(point_channels or inputs))
         self.register_buffer("gain", torch.ones(point_channels or inputs))
         self.points = None
         if point_channels:
-            self.points = nn.Sequential(
-                Linear(fits, point_channels, width), nn.ReLU(), Linear(fits, width, width)
-            )
+            self.points = nn.Sequential(Linear(1, point_channels, width), nn.ReLU(), Linear(1, width, width))
         self.projection = Linear(fits, width if point_channels else inputs, width)
         self.position = Linear(fits, CODE_WIDTH, width, bias=False)
         self.start = nn.Parameter(0.1 * torch.randn(fits, 1, 1, width))
         self.encoder = nn.ModuleList(Layer(fits, heads, width) for _ in range(layers))
-        self.classifier = Linear(fits, width, 1)
+        self.classifier = Linear(fits, width, outputs)
 
-    def in_full(self, values: Tensor, code: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The class token's last state, and its (fits, batch, heads, tokens) attention."""
-        if self.points is None:
-            values = ((values - self.centre) * self.gain)[None]
-        else:
-            points = (values[mask].unflatten(-1, (-1, len(self.centre))) - self.centre) * self.gain
-            pooled = self.points(points[None]).amax(2)
-            values = pooled.new_zeros(len(pooled), *mask.shape, pooled.shape[2])
-            values[:, mask] = pooled
-        tokens = self.projection(values) + self.position(code[None])
-        state = torch.cat([self.start.expand(-1, len(mask), -1, -1), tokens], 2)
-        for layer in self.encoder[:-1]:
-            state = layer(state, state, nn.functional.pad(mask, (1, 0), value=True))[0]
-        state, attention = self.encoder[-1](state[:, :, :1], state[:, :, 1:], mask)
-        return state, attention[:, :, :, 0]
+    def _of_points(self, values: Tensor, mask: Tensor) -> Tensor:
+        """Each set of points as one vector: the highest of each of the point-wise MLP's outputs."""
+        assert self.points is not None
+        points = values[mask].unflatten(-1, (-1, len(self.centre)))
+        highest = self.points(((points - self.centre) * self.gain)[None])[0].amax(1)
+        vectors = highest.new_zeros(*mask.shape, highest.shape[1])
+        vectors[mask] = highest
+        return vectors
 
-    def folded(self, values: Tensor, code: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The same for one layer. Its query is a constant, so tokens are scored and pooled as they come."""
-        (layer,) = self.encoder
-        fits = len(self.start)
-        wanted = layer.split(layer.key.weight * layer.query(self.start)[:, 0] * layer.scale).sum(-1)
-        of_values, of_code = (
-            (part.weight @ wanted).mT.flatten(0, 1) for part in (self.projection, self.position)
-        )
-        scores = (of_values * self.gain).expand(len(values), -1, -1).bmm(values.mT) + of_code @ code.mT
-        attention = (scores if mask.all() else scores.masked_fill(~mask[:, None], HIDDEN)).softmax(-1)
-        values, code, attention = (
-            x.unflatten(1, (fits, -1)).transpose(0, 1)
-            for x in (attention @ values, attention @ code, attention)
-        )
-        pooled = self.projection((values - self.centre) * self.gain) + self.position(code)
-        mixed = layer.split(layer.value(pooled)).diagonal(dim1=2, dim2=3).mT.flatten(-2)
-        return layer.finish(self.start, mixed[:, :, None]), attention
+    def read(self, values: Tensor, code: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The class token's last state, and its last (fits, batch, heads, tokens) attention.
+
+        A token is a linear function of its values and its code. So these are scored and pooled as they come,
+        and only what each head has pooled is projected.
+        """
+        centre: Tensor | float = self.centre
+        gain: Tensor | float = self.gain
+        if self.points is not None:
+            values = self._of_points(values, mask)
+            centre = 0.0
+            gain = 1.0
+        state = self.start
+        for layer in self.encoder:
+            sought = layer.sought(state)
+            in_values = _side_by_side(self.projection.backwards(sought) * gain)
+            in_code = _side_by_side(self.position.backwards(sought))
+            scores = in_values.expand(len(values), -1, -1).bmm(values.mT) + in_code @ code.mT
+            if not mask.all():
+                scores = scores.masked_fill(~mask[:, None], HIDDEN)
+            attention = scores.softmax(-1)
+            pooled_values = _by_fit(attention @ values, len(state))
+            pooled_code = _by_fit(attention @ code, len(state))
+            pooled = self.projection((pooled_values - centre) * gain) + self.position(pooled_code)
+            state = layer(state, pooled)
+        return state, _by_fit(attention, len(state))
 
     def forward(self, tokens: Any) -> tuple[Tensor, Tensor]:
-        """(fits, batch) logits, and the attention to each token."""
+        """(fits, batch, outputs), and the attention to each token."""
         places = tokens.coordinates.view(np.int32)
         coordinates = tokens.coordinates[:1] if (places == places[:1]).all() else tokens.coordinates
         values, coordinates, mask = (
             torch.from_numpy(x).to(self.start.device) for x in (tokens.values, coordinates, tokens.mask)
         )
-        read = self.folded if self.points is None and len(self.encoder) == 1 else self.in_full
-        state, attention = read(values, position_code(coordinates), mask)
-        return self.classifier(state)[:, :, 0, 0], attention
+        state, attention = self.read(values, position_code(coordinates), mask)
+        return self.classifier(state)[:, :, 0], attention
+
+
+def _side_by_side(x: Tensor) -> Tensor:
+    """(fits, batch, heads, n) to (batch, fits x heads, n), so that one pass over a batch serves every fit."""
+    return x.transpose(0, 1).flatten(1, 2)
+
+
+def _by_fit(x: Tensor, fits: int) -> Tensor:
+    """The reverse of `_side_by_side`."""
+    return x.unflatten(1, (fits, -1)).transpose(0, 1)
 
 
 def _normalise(network: Transformer, examples: Examples) -> None:
@@ -149,7 +172,9 @@ def fit_transformer(problem: Problem, layers: int, heads: int, width: int) -> Pr
     features = problem.train.features
     fits = 1 if problem.quick else recipe_for(features.point_channels).fits
     with seeded(problem.seed):
-        network = Transformer(features.width, features.point_channels, layers, heads, width, fits)
+        network = Transformer(
+            features.width, features.point_channels, layers, heads, width, fits, problem.target.outputs
+        )
     _normalise(network, problem.train)
     fitted = fit_network(problem, network, lambda tokens: network(tokens)[0])
 

@@ -70,38 +70,52 @@ def test_it_learns_from_bag_labels_which_item_matters_and_follows_its_seed(tmp_p
     assert np.array_equal(first, scores(0)) and not np.array_equal(first, scores(1))
 
 
-def test_the_folded_layer_is_torchs_own_encoder_layer_read_at_the_class_token():
-    network = Transformer(6, None, 1, 4, 16, fits=3)
+def torch_layer(ours, fit):
+    theirs = torch.nn.TransformerEncoderLayer(16, 4, 64, 0.0, batch_first=True)
+    attention = theirs.self_attn
+    attention.in_proj_weight.data = torch.cat(
+        [part.weight[fit].T for part in (ours.query, ours.key, ours.value)]
+    )
+    attention.in_proj_bias.data = torch.cat(
+        [ours.query.bias[fit, 0], torch.ones(16), ours.value.bias[fit, 0]]
+    )
+    for own, other in (
+        (ours.out, attention.out_proj),
+        (ours.feed[0], theirs.linear1),
+        (ours.feed[2], theirs.linear2),
+    ):
+        other.weight.data = own.weight[fit].T
+        other.bias.data = own.bias[fit, 0]
+    for own, other in ((ours.first_norm, theirs.norm1), (ours.second_norm, theirs.norm2)):
+        other.weight.data = own.weight[fit, 0, 0]
+        other.bias.data = own.bias[fit, 0, 0]
+    return theirs
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_each_layer_is_torchs_own_encoder_layer_read_at_the_class_token(layers):
+    network = Transformer(6, None, layers, 4, 16, fits=3)
     tokens = random_tokens(7, 6)
     for weight in network.parameters():
         weight.data += 0.1 * torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
     values = torch.from_numpy(tokens.values)
     mask = torch.from_numpy(tokens.mask)
     code = position_code(torch.from_numpy(tokens.coordinates))
-    ours = network.encoder[0]
-    theirs = torch.nn.TransformerEncoderLayer(16, 4, 64, 0.0, batch_first=True)
-    attention = theirs.self_attn
-    attention.in_proj_weight.data = torch.cat(
-        [part.weight[2].T for part in (ours.query, ours.key, ours.value)]
-    )
-    attention.in_proj_bias.data = torch.cat([ours.query.bias[2, 0], torch.ones(16), ours.value.bias[2, 0]])
-    for own, other in (
-        (ours.out, attention.out_proj),
-        (ours.feed[0], theirs.linear1),
-        (ours.feed[2], theirs.linear2),
-    ):
-        other.weight.data = own.weight[2].T
-        other.bias.data = own.bias[2, 0]
-    for own, other in ((ours.first_norm, theirs.norm1), (ours.second_norm, theirs.norm2)):
-        other.weight.data = own.weight[2, 0, 0]
-        other.bias.data = own.bias[2, 0, 0]
-    state = (network.projection(values[None]) + network.position(code[None]))[2]
+    projected = (network.projection(values[None]) + network.position(code[None]))[2]
     hidden = ~torch.nn.functional.pad(mask, (1, 0))
-    expected = theirs(torch.cat([network.start[2].expand(7, -1, -1), state], 1), src_key_padding_mask=hidden)[
-        :, 0
-    ]
-    for read in (network.folded, network.in_full):
-        torch.testing.assert_close(read(values, code, mask)[0][2, :, 0], expected, atol=1e-4, rtol=0)
+    expected = network.start[2].expand(7, -1, -1)
+    for layer in network.encoder:
+        expected = torch_layer(layer, 2)(torch.cat([expected, projected], 1), src_key_padding_mask=hidden)[
+            :, :1
+        ]
+    torch.testing.assert_close(network.read(values, code, mask)[0][2], expected, atol=1e-4, rtol=0)
+
+
+def test_no_two_times_share_a_code():
+    coordinates = torch.full((751, 4), torch.nan)
+    coordinates[:, 0] = torch.arange(-375, 376) * 0.08
+    code = position_code(coordinates).double()
+    assert torch.pdist(code).min() > 0.005
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
