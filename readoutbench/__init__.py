@@ -8,7 +8,9 @@ IMPORTED_AT = time.time()
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "AmountTask": "evaluation",
     "Batch": "protocols",
+    "ChoiceTask": "evaluation",
     "Dataset": "datasets",
     "Item": "datasets",
     "Predictor": "protocols",

@@ -38,9 +38,9 @@ class Source(Protocol):
 class Dataset:
     """A table of stimuli and lazy access to each one.
 
-    The table has one row a stimulus, with `id` (unique text), `split` (`train`, `validation` or `test`) and
-    `group` (the independent unit; by default, the id). Videos also have `n_frames` and `fps` (frames for each
-    second of simulated time). A task adds the columns it needs.
+    The table has one row a stimulus, with `id` (unique text), `split` (`train`, `validation` or, by default,
+    `test`) and `group` (the independent unit; by default, the id). Videos also have `n_frames` and `fps`
+    (frames for each second of simulated time). A task adds the columns it needs.
     """
 
     name: str  # shown in results: never an absolute path
@@ -66,8 +66,10 @@ class Dataset:
     description: str = ""  # a sentence or two on the stimuli and the people; by default, its provider's
 
     def __post_init__(self) -> None:
-        self.require("id", "split", *self.facts)
-        table = self.table.assign(group=self.table.get("group", self.table["id"]))
+        self.require("id", *self.facts)
+        table = self.table.assign(
+            split=self.table.get("split", "test"), group=self.table.get("group", self.table["id"])
+        )
         splits = table.groupby("group")["split"].transform("nunique")
         for wrong, fault in (
             (table["id"].map(lambda name: not isinstance(name, str)), "the id is not text; convert it"),

@@ -229,6 +229,7 @@ class Task(Plugin, TaskProtocol, Protocol):
 
     name: str = ""  # by default, the entry point's
     prompt: str = ""  # the question as a participant reads it
+    needs_question: bool = False  # whether it has no wording but the user's `--question`
     datasets: Mapping[str, str] = {}  # those that its `load` knows: name to description
     default_data: str | None = None  # by default, the first of `datasets`
     protocols: Mapping[str, TaskProtocol] = {}  # other ways to measure it, by their names for `--protocol`

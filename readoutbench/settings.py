@@ -20,7 +20,7 @@ TYPES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("untrained", "curve"), (bool, "True or False")),
     **dict.fromkeys(("grid", "seed", "model_seed"), (int, "a whole number")),
     "criterion": (int | float, "a number"),
-    **dict.fromkeys(("layer", "weights", "humans", "device", "protocol", "name"), (str, "text")),
+    **dict.fromkeys(("layer", "weights", "humans", "device", "protocol", "name", "question"), (str, "text")),
     **dict.fromkeys(("rep_option", "data_option", "humans_option"), (Mapping, "a dictionary")),
 }
 
@@ -72,6 +72,7 @@ class Settings:
     data_option: Mapping[str, str] = field(default_factory=dict)
     humans_option: Mapping[str, str] = field(default_factory=dict)
     name: str | None = None  # for the model, in results; None is `--rep` as it was typed
+    question: str | None = None  # the wording, in results and experiments; None is the task's own
 
     def __post_init__(self) -> None:
         # Python callers pass paths, and one name where several may stand.

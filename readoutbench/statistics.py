@@ -54,6 +54,14 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
     return _ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
 
 
+def median_of_defined(values: np.ndarray) -> np.ndarray:
+    """The median of each row, without the NaNs; NaN if nothing is left."""
+    ordered = np.sort(values, axis=1)  # NaNs come last
+    count = np.isfinite(values).sum(axis=1)
+    rows = np.arange(len(values))
+    return (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+
+
 def membership(names: ArrayLike) -> np.ndarray:
     """(items, distinct names): 1 where an item has that name, and 0 elsewhere."""
     code = codes(names)

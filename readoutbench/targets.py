@@ -27,6 +27,8 @@ class Target(ABC):
     headline: ClassVar[str]  # the main metric
     expects: ClassVar[str]  # what a readout must give, in words
     captions: ClassVar[dict[str, str]]  # for a result's columns and baselines
+    # The standard deviation of levelled outputs. Two classes that lie far apart get 12% and 88%.
+    levelled_spread: ClassVar[float] = 2.0
 
     # Fitting.
 
@@ -86,6 +88,14 @@ class Target(ABC):
     @abstractmethod
     def answers(self, predictions: np.ndarray, labels: np.ndarray, threshold: float = 0.5) -> dict[str, Any]:
         """A result's columns: each item's `prediction` as one number, and its `decision` as a label."""
+
+    def levelled(self, predictions: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The predictions whose outputs have a mean of 0 and a fixed spread on the `known` items."""
+        outputs = self.outputs_of(predictions)
+        centred = outputs - outputs[known].mean(axis=0)
+        spread = centred[known].std()
+        varies = spread > 1e-9 * np.abs(outputs[known]).max()
+        return self.predictions(centred * self.levelled_spread / (spread if varies else np.inf))
 
     def certain(self, labels: np.ndarray) -> np.ndarray:
         """The predictions of one who knows the labels."""
@@ -263,8 +273,9 @@ class Amount(Target):
     name = "amount"
     headline = "r"
     expects = "one finite number for each item"
+    levelled_spread = 1.0
     captions: ClassVar = {
-        "prediction": "The amount that the readout gives",
+        "prediction": "The amount that the readout gives; under cross-validation, in standard deviations",
         "decision": "The amount that the readout gives, in the label's unit",
         "human": "People's mean rating",
     }

@@ -29,6 +29,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "A dataset, a folder of your own, or FILE.py:FUNCTION. [default: the task's]",
     },
     "name": {"help": "What to call the model in results."},
+    "question": {"metavar": "TEXT", "help": "The question's wording, for results and participants."},
     "size": {"help": "How much data. `tiny` is a first look, and is never ranked."},
     "renderer": {"help": "What draws generated stimuli."},
     "data_option": PAIRS | {"help": "An option of the dataset."},

@@ -97,7 +97,7 @@ def run(as_json: bool, dry_run: bool, figures: bool, **arguments: Any) -> None:
 @click.command()
 @click.argument("predictions")
 @click.option("--task", required=True)
-@options.settings("name", "data", "size", "data_option", "humans", "humans_option", "protocol")
+@options.settings("name", "question", "data", "size", "data_option", "humans", "humans_option", "protocol")
 @click.option("--out", metavar="DIR", help="Also save the result in this folder.")
 @options.as_json
 def score(predictions: str, as_json: bool, **arguments: Any) -> None:

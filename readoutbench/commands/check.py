@@ -13,6 +13,8 @@ import numpy as np
 from readoutbench import statistics
 from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import UserError, unknown
+from readoutbench.evaluation import splits
+from readoutbench.evaluation.declaration import Declaration
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.representations import choose_layers
 from readoutbench.pipeline.flow import run
@@ -131,8 +133,26 @@ def _dataset(spec: Any, task: str | None, settings: Settings) -> list[str]:
     return _stimuli(find_dataset(found, settings), find_dataset(found, settings))
 
 
+def _with_other_test_labels(dataset: Dataset) -> Dataset | None:
+    """None for a dataset that has no labels of a known target, or nothing but test stimuli."""
+    labels = dataset.table.get("label")
+    if labels is None or splits.is_cross_validated(dataset):
+        return None
+    if labels.dtype == bool:
+        others = ~labels
+    elif labels.dtype == "category":
+        options = labels.cat.categories
+        others = labels.cat.rename_categories(np.roll(options, 1)).cat.reorder_categories(options)
+    elif labels.dtype == float:
+        others = -labels
+    else:
+        return None
+    is_test = dataset.table["split"] == "test"
+    return replace(dataset, table=dataset.table.assign(label=labels.mask(is_test, others)))
+
+
 def _task(spec: Any, _: str | None, settings: Settings) -> list[str]:
-    """Runs `pixels` at the tiny size: as it is, and with the test labels the other way round."""
+    """Runs `pixels` at the tiny size: as it is, and with other test labels."""
     task = find_task(spec)
     settings = replace(settings, size="tiny")
     dataset = find_dataset(task, settings)
@@ -144,12 +164,15 @@ def _task(spec: Any, _: str | None, settings: Settings) -> list[str]:
     passed += _passes(
         headline=(stated is None or abs(found - stated) < 0.002, "`statistic` must give it from `items`")
     )
-    table = dataset.table
-    if "label" in table and table["label"].dtype == bool:
-        turned = replace(dataset, table=table.assign(label=table["label"] ^ (table["split"] == "test")))
-        how["data"] = turned
-        again = run("pixels", spec, result.readout.name, **how)[0]
-        same = again.items["prediction"] == result.items["prediction"]
+    if isinstance(task.given, Declaration):
+        # Under cross-validation each test label trains the other folds, so one fold is checked alone.
+        dataset = splits.folds(dataset)[0]
+    turned = _with_other_test_labels(dataset)
+    if turned:
+        [true] = run("pixels", spec, result.readout.name, **how | {"data": dataset})
+        [other] = run("pixels", spec, result.readout.name, **how | {"data": turned})
+        column = "probabilities" if "probabilities" in true.items else "prediction"
+        same = true.items[column] == other.items[column]
         passed += _passes(
             blindness_to_test_labels=(same, "predictions change with them; choose nothing on the test split")
         )

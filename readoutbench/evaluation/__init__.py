@@ -1,4 +1,4 @@
-"""The default protocol, for questions that have a yes or a no for an answer.
+"""The default protocol, for questions whose stimuli have a label: yes or no, a choice, or an amount.
 
 A task declares its parts: see `declaration.py`. The method's own modules are imported when used, so that
 listing tasks is quick.
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from readoutbench.store import FeatureFile
 
 
-class YesNoTask(Declaration):
+class LabelledTask(Declaration):
     """Subclass it, with the question as the docstring, and write the parts of a `Declaration` that differ."""
 
     readouts: Sequence[str] = ("search",)
@@ -71,3 +71,21 @@ class YesNoTask(Declaration):
 
         dataset = self.labelled(find_provider(self, settings).labels(settings), settings)
         return dataset, predictions.score(self, path, dataset, settings)
+
+
+class YesNoTask(LabelledTask):
+    """A question whose labels are true or false."""
+
+    asks = "yes-no"
+
+
+class ChoiceTask(LabelledTask):
+    """A question whose labels each name one of several options."""
+
+    asks = "choice"
+
+
+class AmountTask(LabelledTask):
+    """A question whose labels are numbers."""
+
+    asks = "amount"

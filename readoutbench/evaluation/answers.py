@@ -33,6 +33,7 @@ class Answers:
     means: pd.DataFrame  # by test id: `yes`, a share, and `n`, how many people
     each: pd.DataFrame | None = None  # (test ids, participants): 1, 0 or NaN
     notes: tuple[str, ...] = ()
+    rated: bool = False  # whether people rated a question that has classes
 
 
 def match_ids(names: pd.Series, ids: Sequence[str], short_name: Callable[[str], str]) -> pd.Series:

@@ -5,19 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from readoutbench.evaluation.fitting import Fit
 from readoutbench.store import Examples, FeatureFile
+from readoutbench.targets import target_of
 
 MISTAKES_SHOWN = 6
 TOKENS_SHOWN = 24
 
 
+def _badness(wrong: pd.DataFrame, fit: Fit) -> pd.Series:
+    if "threshold" in fit.validation:
+        return (wrong["prediction"] - fit.validation["threshold"]).abs()
+    if target_of(wrong["label"]).classes:
+        return 1 - wrong["prediction"]
+    return (wrong["decision"] - wrong["label"]).abs()
+
+
 def looks(fit: Fit, features: FeatureFile) -> list[dict[str, Any]]:
     """For the worst mistakes: the item that decided, and its top tokens' time, row, column and weight."""
-    wrong = fit.test[fit.test["decision"] != fit.test["label"]]
-    confidence = (wrong["prediction"] - fit.validation["threshold"]).abs()
-    worst = list(wrong.loc[confidence.nlargest(MISTAKES_SHOWN).index, "id"])
+    wrong = fit.test[fit.test["decision"] != fit.test["label"].astype(object)]
+    worst = list(wrong.loc[_badness(wrong, fit).nlargest(MISTAKES_SHOWN).index, "id"])
     deciding_row = fit.rows.groupby("stimulus")["score"].idxmax()
     rows = fit.rows.loc[deciding_row[worst]]
     if rows.empty or not fit.predictor.attend:

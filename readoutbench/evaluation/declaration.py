@@ -16,10 +16,11 @@ from readoutbench.registry.entry_points import load
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
 
     from readoutbench.datasets import Dataset
     from readoutbench.evaluation.design import Design
-    from readoutbench.results import Evaluation
+    from readoutbench.results import Evaluation, Metric
 
 # Layers, heads and width, in order of size. One layer reads 400 tokens as quickly at any width.
 SIZES = ((1, 1, 8), (1, 4, 16), (1, 4, 32), (1, 4, 64), (1, 4, 128))
@@ -39,8 +40,17 @@ class Declaration(Task):
         """Shortcuts that use no model: each a score for every validation and test id. They are cached."""
         return {}
 
+    def shortcut_features(self, dataset: Dataset, design: Design) -> Mapping[str, ArrayLike]:
+        """Further baselines, for any target: simple measures, to each of which a linear readout is fitted.
+
+        Each has a row for each of the table's stimuli, in its order. They are cached.
+        """
+        return {}
+
     # Finer points of the method.
 
+    asks: str | None = None  # the target's name; with None, the labels or the user say which it is
+    metrics: Mapping[str, Metric] = {}  # beside the target's own; each has a `statistic` of the test items
     columns: Sequence[str] = ()  # that a dataset needs, beside `label`
     ladder: Sequence[Any] = LADDER  # readouts, smallest first
     captions: Mapping[str, str] = {}  # a few words on each baseline, and on each of the dataset's `facts`
@@ -58,6 +68,10 @@ class Declaration(Task):
     def annotate(self, evaluation: Evaluation, dataset: Dataset, design: Design) -> Evaluation:
         """Add the task's own metrics and notes. The design's rows are those scored, with their `score`."""
         return evaluation
+
+    def has_ideal(self, dataset: Dataset) -> bool:
+        """Whether the dataset holds what the idealised input is made from."""
+        return dataset.has_scene or callable(self.ideal) or self.ideal_representation().needs != "scenes"
 
     def ideal_representation(self) -> Representation:
         """The idealised input, where that is no method."""

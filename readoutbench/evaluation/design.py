@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,34 +13,11 @@ from scipy.special import expit, logit, ndtri
 from readoutbench import statistics
 from readoutbench.datasets import Dataset, Item, spaced_frames
 from readoutbench.errors import UserError
+from readoutbench.evaluation.strata import Scores, best_threshold, decided, with_strata
 from readoutbench.protocols import Problem
 from readoutbench.settings import Settings
 from readoutbench.store import Examples, FeatureFile
-
-SMALL_SCENARIO = 20  # stimuli; a scenario is small with fewer, and under half of an equal share
-UNBALANCED = 0.6  # the larger label's share
-FEWEST_OF_A_LABEL = 5
-
-
-def with_strata(stimuli: pd.DataFrame) -> pd.DataFrame:
-    """Add the columns whose values count equally in a score, for the stimuli of one split.
-
-    `part` is the scenario, unless one is so small that its few stimuli would sway the mean. `stratum` is the
-    part or, where its labels are unbalanced, the part and the label.
-    """
-    sizes = stimuli["scenario"].value_counts()
-    swayed = sizes.min() < min(SMALL_SCENARIO, sizes.mean() / 2)
-    part = stimuli["scenario"].where(np.full(len(stimuli), not swayed), "all")
-    share = stimuli["label"].groupby(part).transform("mean")
-    if (share - 0.5).abs().max() <= UNBALANCED - 0.5:
-        return stimuli.assign(part=part, stratum=part)
-    both = (
-        stimuli["label"].groupby(part).agg(lambda labels: min(labels.sum(), (~labels).sum())).min()
-        >= FEWEST_OF_A_LABEL
-    )
-    return stimuli.assign(
-        part=part, stratum=(part + ", " if both else "") + stimuli["label"].map({True: "yes", False: "no"})
-    )
+from readoutbench.targets import Target, YesNo, target_of
 
 
 def _expected_maximum(counts: pd.Series) -> pd.Series:
@@ -47,21 +25,13 @@ def _expected_maximum(counts: pd.Series) -> pd.Series:
     return ndtri((counts - 0.375) / (counts + 0.25))
 
 
-def best_threshold(scores: np.ndarray, labels: np.ndarray, strata: np.ndarray) -> tuple[float, float]:
-    """The threshold with the highest mean accuracy over strata, and that accuracy. Ties go to the middle."""
-    stratum = statistics.codes(strata)
-    weights = 1 / np.bincount(stratum)[stratum] / (stratum.max() + 1)
-    values, rank = np.unique(scores, return_inverse=True)
-    gains = np.bincount(rank, np.where(labels, -weights, weights))
-    accuracy = weights[labels].sum() + np.concatenate([[0], gains.cumsum()])
-    cuts = np.concatenate([[np.nextafter(values[0], -np.inf)], (values[1:] + values[:-1]) / 2, values[-1:]])
-    best = np.flatnonzero(accuracy > accuracy.max() - 1e-12)
-    return float(cuts[best[len(best) // 2]]), min(1.0, float(accuracy.max()))
+def _as_scores(predictions: np.ndarray, index: pd.Index) -> Scores:
+    return pd.Series(predictions, index) if predictions.ndim == 1 else pd.DataFrame(predictions, index)
 
 
 @dataclass(frozen=True)
 class Design:
-    """A stimulus is one item or several, and its score is its items' highest.
+    """A stimulus is one item or several, and its score is its items' highest for a yes, and else their mean.
 
     `rows` has one row an item, stimulus by stimulus: `id`, `stimulus`, `split`, the item's own `label` (NaN
     if unknown), its `first` and `last` frame, the `seconds` between them, and the stimulus's `n_frames`.
@@ -74,15 +44,24 @@ class Design:
     bagged: bool = False  # whether training has only each stimulus's label, and not its items'
     trained_on: str = "each stimulus's label"
     notes: tuple[str, ...] = ()
+    is_fold: bool = False  # whether its test stimuli will be scored together with those of other readouts
 
     @classmethod
     def whole(cls, table: pd.DataFrame, last: pd.Series | None = None, **fields: object) -> Design:
         """One item for each stimulus: a picture or, if `last` is given, a video up to that frame."""
-        rows = table[["id", "split"]].assign(
-            stimulus=table["id"], label=table["label"].astype(float), first=0
-        )
+        labels = target_of(table["label"]).encoded(table["label"]).astype(float)
+        rows = table[["id", "split"]].assign(stimulus=table["id"], label=labels, first=0)
         span = {"last": 0, "seconds": 0.0} if last is None else {"last": last, "seconds": last / table["fps"]}
         return cls(table, rows.assign(**span, n_frames=span["last"] + 1), **fields)  # type: ignore[arg-type,operator]
+
+    @cached_property
+    def target(self) -> Target:
+        return target_of(self.table["label"])
+
+    @cached_property
+    def asked(self) -> pd.DataFrame:
+        """The rows that a fitted readout predicts. A fold is levelled on its training rows too."""
+        return self.rows if self.is_fold else self.rows[self.rows["split"] != "train"]
 
     def of(self, split: str) -> pd.DataFrame:
         return self.rows[self.rows["split"] == split]
@@ -96,13 +75,17 @@ class Design:
             for span in [spaced_frames(row.first, row.last, row.seconds, row.n_frames, step, self.frames)]
         ]
 
-    def pooled(self, scores: pd.Series) -> pd.Series:
-        """Each stimulus's probability by id, from those of some rows, which include the validation rows.
+    def pooled(self, scores: Scores) -> Scores:
+        """Each stimulus's prediction by id, from those of some rows, which include the validation rows.
 
         More items give a higher maximum by chance alone. Validation stimuli that are a no show how much
         the logit grows, and that much is taken off, as if every stimulus had their usual number of items.
         """
         owners = self.rows.loc[scores.index, "stimulus"].to_numpy()
+        if len(self.rows) == len(self.table):
+            return scores.set_axis(owners)
+        if not isinstance(self.target, YesNo):
+            return scores.groupby(owners).mean()
         highest = scores.groupby(owners).max()
         counts = scores.groupby(owners).size()
         if counts.nunique() == 1:
@@ -120,14 +103,54 @@ class Design:
     def _stimuli(self) -> pd.DataFrame:
         return self.table.set_index("id")
 
-    def validate(self, scores: pd.Series) -> dict[str, float]:
-        """The `threshold` that does best on the validation stimuli, its `accuracy`, and the `auc`."""
-        held = self._stimuli[self._stimuli["split"] == "validation"]
-        values = scores[held.index].to_numpy(float)
-        labels = held["label"].to_numpy(bool)
-        threshold, accuracy = best_threshold(values, labels, with_strata(held)["stratum"].to_numpy())
-        area = float(statistics.auc(values, labels)(np.ones((1, len(labels))))[0])
-        return {"threshold": threshold, "accuracy": accuracy, "auc": area}
+    def _levelled(self, scores: Scores) -> Scores:
+        """With the mean and spread that they have on the stimuli outside the test set taken out.
+
+        Each fold's readout has an offset and a scale of its own, which would count as answers once pooled.
+        """
+        known = (self._stimuli["split"].loc[scores.index] != "test").to_numpy()
+        return _as_scores(self.target.levelled(scores.to_numpy(), known), scores.index)
+
+    def scores(self, predictions: np.ndarray) -> Scores:
+        """What each stimulus is decided on, from a readout's predictions for the `asked` rows."""
+        training_labels = self.table["label"][self.table["split"] == "train"]
+        restored = self.target.restored(predictions, training_labels)
+        pooled = self.pooled(_as_scores(restored, self.asked.index))
+        # An amount is decided in its own unit.
+        return self._levelled(pooled) if self.is_fold and self.target.classes else pooled
+
+    def decide(self, scores: Scores, threshold: float, split: str) -> pd.DataFrame:
+        """A split's stimuli, with their strata, `prediction` and `decision`."""
+        answers = decided(self.table, scores, threshold, split)
+        if self.is_fold and not self.target.classes:
+            return answers.assign(prediction=self._levelled(scores)[answers["id"]].to_numpy())
+        return answers
+
+    def answers(self, predictions: np.ndarray) -> pd.DataFrame:
+        """The validation and any test stimuli, decided from a readout's predictions for the `asked` rows."""
+        scores = self.scores(predictions)
+        threshold = self.validate(scores).get("threshold", 0.5)
+        splits = [split for split in ("validation", "test") if len(self.of(split))]
+        return pd.concat(self.decide(scores, threshold, split) for split in splits)
+
+    @cached_property
+    def _held(self) -> pd.DataFrame:
+        return with_strata(self.table[self.table["split"] == "validation"])
+
+    def validate(self, scores: Scores) -> dict[str, float]:
+        """On the validation stimuli: the target's `figure` and headline, and the best `threshold` for yes."""
+        target = self.target
+        values = scores.loc[self._held["id"]].to_numpy(float)
+        labels = target.encoded(self._held["label"])
+        strata = self._held["stratum"].to_numpy()
+        found = {"figure": target.figure(values, labels)}
+        if isinstance(target, YesNo):
+            found["threshold"], found["accuracy"] = best_threshold(values, labels, strata)
+            return found
+        items = {"label": self._held["label"], "stratum": strata, **target.answers(values, labels)}
+        headline = statistics.weighted(target.metrics[target.headline].statistic, items)  # type: ignore[arg-type]
+        found[target.headline] = float(np.nan_to_num(statistics.value_of(headline, len(labels))))
+        return found
 
     def examples(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Bags (examples, k) of training rows, with their labels and groups. A short bag repeats its last."""
@@ -135,22 +158,33 @@ class Design:
         starts = np.flatnonzero(~train["stimulus"].duplicated()) if self.bagged else np.arange(len(train))
         sizes = np.diff(starts, append=len(train))
         owners = self._stimuli.loc[train["stimulus"].iloc[starts]]
-        labels = (owners if self.bagged else train)["label"].to_numpy(bool)
-        if labels.all() or not labels.any():
+        items_have_labels = isinstance(self.target, YesNo) and not self.bagged
+        labels = self.target.for_fitting((train if items_have_labels else owners)["label"])
+        if len(np.unique(labels)) < 2:
             raise UserError("The training items are all of one class; add stimuli of the other kind.")
         bags = starts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
         return bags, labels, owners["group"].to_numpy()
 
-    def problem(self, features: FeatureFile, settings: Settings, judged_by: str = "auc") -> Problem:
+    def _judge(self, judged_by: str) -> Callable[[np.ndarray], float]:
+        """It knows the labels of no test stimulus."""
+        target = self.target
+        training_labels = self.table["label"][self.table["split"] == "train"]
+        held = Design(self._held, self.of("validation"))
+        labels = target.encoded(held._stimuli["label"].loc[held.rows["stimulus"]])
+
+        def judge(predictions: np.ndarray) -> float:
+            restored = target.restored(np.asarray(predictions, float), training_labels)
+            if judged_by == "figure" and len(held.rows) == len(held.table):
+                return target.figure(restored, labels)
+            return held.validate(held.pooled(_as_scores(restored, held.rows.index)))[judged_by]
+
+        return judge
+
+    def problem(self, features: FeatureFile, settings: Settings, judged_by: str = "figure") -> Problem:
         from readoutbench.models.devices import resolve_device
 
-        # The judge knows the validation stimuli alone.
-        held = Design(self.table[self.table["split"] == "validation"], self.of("validation"))
-
-        def judge(scores: np.ndarray) -> float:
-            return held.validate(held.pooled(pd.Series(scores, held.rows.index)))[judged_by]
-
-        train, validation = (Examples(features, list(self.of(s)["id"])) for s in ("train", "validation"))
-        return Problem(
-            train, *self.examples(), validation, judge, settings.seed, resolve_device(settings.device)
-        )
+        train = Examples(features, list(self.of("train")["id"]))
+        validation = Examples(features, list(self.of("validation")["id"]))
+        device = resolve_device(settings.device)
+        judge = self._judge(judged_by)
+        return Problem(train, *self.examples(), validation, judge, settings.seed, device, target=self.target)

@@ -10,7 +10,6 @@ import pandas as pd
 
 from readoutbench.errors import UserError
 from readoutbench.evaluation.design import Design
-from readoutbench.evaluation.scoring import decided
 from readoutbench.evaluation.searching import side_by_side
 from readoutbench.prefetch import prefetch
 from readoutbench.protocols import Predictor, Readout
@@ -25,7 +24,7 @@ class Fit:
 
     layer: str
     predictor: Predictor
-    rows: pd.DataFrame  # the design's validation and test rows, with their `score`
+    rows: pd.DataFrame  # the design's validation and test rows, with their `score`; for a choice, the highest
     validation: dict[str, float]
     held: pd.DataFrame  # the validation stimuli's answers
     test: pd.DataFrame
@@ -33,15 +32,17 @@ class Fit:
 
 def fit(readout: Readout, design: Design, layer: str, features: FeatureFile, settings: Settings) -> Fit:
     predictor = readout.fit(design.problem(features, settings))
-    rows = design.rows[design.rows["split"] != "train"]
-    scores = np.asarray(predictor.predict(Examples(features, list(rows["id"]))), float).round(10)
-    if scores.shape != (len(rows),) or not ((scores >= 0) & (scores <= 1)).all():
-        raise UserError(f"The readout {readout.name} must give one probability, 0 to 1, for each item.")
-    stimuli = design.pooled(pd.Series(scores, rows.index))
-    validation = design.validate(stimuli)
-    held = decided(design.table, stimuli, validation["threshold"], "validation")
-    test = decided(design.table, stimuli, validation["threshold"], "test")
-    return Fit(layer, predictor, rows.assign(score=scores), validation, held, test)
+    rows = design.asked
+    predictions = np.asarray(predictor.predict(Examples(features, list(rows["id"]))), float).round(10)
+    if not design.target.accepts(predictions, len(rows)):
+        raise UserError(f"The readout {readout.name} must give {design.target.expects}.")
+    scores = design.scores(predictions)
+    validation = design.validate(scores)
+    threshold = validation.get("threshold", 0.5)
+    held = design.decide(scores, threshold, "validation")
+    test = design.decide(scores, threshold, "test")
+    scored = rows.assign(score=predictions.reshape(len(rows), -1).max(axis=1))
+    return Fit(layer, predictor, scored[scored["split"] != "train"], validation, held, test)
 
 
 def fit_layers(
@@ -59,4 +60,4 @@ def fit_layers(
 
 
 def best_layer(fits: Sequence[Fit]) -> Fit:
-    return max(fits, key=lambda one: one.validation["auc"] + one.validation["accuracy"])
+    return max(fits, key=lambda one: one.validation["figure"] + one.validation.get("accuracy", 0))

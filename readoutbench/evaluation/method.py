@@ -12,10 +12,11 @@ from readoutbench.datasets import Dataset
 from readoutbench.evaluation import searching, splits
 from readoutbench.evaluation.attention import looks
 from readoutbench.evaluation.declaration import Declaration
-from readoutbench.evaluation.design import Design, with_strata
+from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
 from readoutbench.evaluation.scoring import ability, score_stimuli
-from readoutbench.evaluation.shortcuts import shortcuts
+from readoutbench.evaluation.shortcuts import shortcut_features, shortcuts
+from readoutbench.evaluation.strata import with_strata
 from readoutbench.protocols import Readout
 from readoutbench.registry import find_readout
 from readoutbench.results import Estimate, Evaluation, ReadoutRecord, Search
@@ -24,7 +25,8 @@ from readoutbench.store import FeatureFile
 
 CROSS_VALIDATED = (
     "With no training split, each fifth of the groups is scored by a readout fitted on the rest. "
-    "All share one PCA, which sees no label."
+    "Each readout's outputs are standardised on the stimuli that it does not score, and intervals are "
+    "widened for the training stimuli that folds share. All share one PCA, which sees no label."
 )
 
 
@@ -41,40 +43,50 @@ class Fold:
     chosen: Fit
 
 
-def _fit_fold(
+def fit_folds(
     task: Declaration,
     dataset: Dataset,
     features: Mapping[str, FeatureFile],
     readout: Readout,
     settings: Settings,
-) -> Fold:
-    design = task.cut(dataset.table)
-    fits = fit_layers(readout, design, features, settings)
-    return Fold(dataset, design, fits, best_layer(fits))
+) -> list[Fold]:
+    folds = []
+    for divided in splits.folds(dataset):
+        design = replace(task.cut(divided.table), is_fold=splits.is_cross_validated(dataset))
+        fits = fit_layers(readout, design, features, settings)
+        folds.append(Fold(divided, design, fits, best_layer(fits)))
+    return folds
 
 
-def _joined(folds: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def joined(folds: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Every fold's test stimuli, as one test set."""
     return with_strata(pd.concat(folds).sort_values("id"))
 
 
+def _threshold(fit: Fit) -> dict[str, float]:
+    """Only yes or no has one."""
+    return {name: value for name, value in fit.validation.items() if name == "threshold"}
+
+
 def _readout_record(name: str, readout: Readout, fit: Fit) -> ReadoutRecord:
-    chosen_by_fitting = {**(fit.predictor.facts or {}), "threshold": fit.validation["threshold"]}
+    chosen_by_fitting = {**(fit.predictor.facts or {}), **_threshold(fit)}
     fixed = {"name": name, "parameters": fit.predictor.parameters, "shape": readout.shape}
     return ReadoutRecord.model_validate({**readout.shape, **chosen_by_fitting, **fixed})
 
 
-def _baselines(task: Declaration, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
-    by_fold = [shortcuts(task, fold.dataset, fold.design) for fold in folds]
-    return {name: _joined(found[name] for found in by_fold) for name in by_fold[0]}
+def _baselines(task: Declaration, dataset: Dataset, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
+    features = shortcut_features(task, dataset)
+    by_fold = [shortcuts(task, fold.dataset, fold.design, features) for fold in folds]
+    return {name: joined(found[name] for found in by_fold) for name in by_fold[0]}
 
 
 def _layer_scores(folds: Sequence[Fold]) -> dict[str, dict[str, Estimate]]:
+    headline = folds[0].design.target.headline
     scores = {}
     for fits in zip(*(fold.fits for fold in folds), strict=True):
-        tested = ability(_joined(fit.test for fit in fits))
-        validated = ability(fits[0].held)["accuracy"]
-        scores[fits[0].layer] = tested | {"validation_accuracy": validated}
+        tested = ability(joined(fit.test for fit in fits), crossed=len(folds) > 1)
+        validated = ability(fits[0].held)[headline]
+        scores[fits[0].layer] = tested | {f"validation_{headline}": validated}
     return scores
 
 
@@ -106,14 +118,15 @@ def evaluate(
     else:
         search = None
         readout = find_readout(asked)
-    folds = [_fit_fold(task, fold, features, readout, settings) for fold in splits.folds(dataset)]
+    folds = fit_folds(task, dataset, features, readout, settings)
+    crossed = len(folds) > 1
 
     # Folds may choose different layers. The usual one is reported, with the facts of a fold that chose it.
     layer = statistics.mode(fold.chosen.layer for fold in folds)
     shown = next(fold for fold in folds if fold.chosen.layer == layer)
     record = _readout_record("search" if search else readout.name, readout, shown.chosen)
-    test = _joined(fold.chosen.test for fold in folds)
-    scored = score_stimuli(task, dataset, test, record, _baselines(task, folds), settings)
+    test = joined(fold.chosen.test for fold in folds)
+    scored = score_stimuli(task, dataset, test, record, _baselines(task, dataset, folds), settings, crossed)
 
     notes = [*scored.notes, *shown.design.notes]
     details = {
@@ -123,11 +136,9 @@ def evaluate(
     }
     if search and search.note:
         notes.append(search.note)
-    if len(folds) > 1:
+    if crossed:
         notes.append(CROSS_VALIDATED)
-        details["folds"] = [
-            {"layer": fold.chosen.layer, "threshold": fold.chosen.validation["threshold"]} for fold in folds
-        ]
+        details["folds"] = [{"layer": fold.chosen.layer, **_threshold(fold.chosen)} for fold in folds]
     update = {
         "layer": layer,
         "layers": _layer_scores(folds),

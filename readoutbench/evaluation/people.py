@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,32 +12,22 @@ import pandas as pd
 from readoutbench import statistics
 from readoutbench.datasets import Dataset
 from readoutbench.errors import some
+from readoutbench.evaluation import ceilings
 from readoutbench.evaluation.answers import Answers, find_answers
 from readoutbench.evaluation.declaration import Declaration
-from readoutbench.evaluation.design import with_strata
+from readoutbench.evaluation.overlap import kappa_widening, widening
+from readoutbench.evaluation.strata import with_strata
 from readoutbench.results import Estimate, Metric, Statistic
 from readoutbench.settings import Settings
 from readoutbench.statistics import Weighted
+from readoutbench.targets import Choice, Target, target_of
 
-# The person-to-person ceiling takes every pair of up to 200 people, and a fixed sample of more. Its spread
-# over stimuli needs far fewer pairs than its value.
-MAX_PAIRS = 20_000
-RESAMPLED_PAIRS = 200
-
-WITH_PEOPLE = Statistic(kind="correlation", against="human", strata="part")
-MEANINGS = {
-    name: Metric(label=label, sentence=sentence, measures="alignment", statistic=statistic)
-    for name, label, sentence, statistic in (
-        ("human_r", "Human r", "Correlation with the share of people who said yes.", WITH_PEOPLE),
-        (
-            "human_r_within_label",
-            "Human r within label",
-            "Correlation with the share of people who said yes, once the true answer is removed.",
-            WITH_PEOPLE.model_copy(update={"factors": ["label"]}),
-        ),
-        ("kappa", "Kappa", "Agreement beyond chance with each person's answers; the median person.", None),
-    )
-}
+KAPPA = Metric(
+    label="Kappa",
+    sentence="Agreement beyond chance with each person's answers; the median person.",
+    measures="alignment",
+    floor=0,
+)
 # Gives one scenario's statistic from its rows, or None if its human data cannot support one.
 Measure = Callable[[pd.DataFrame], Weighted | None]
 
@@ -44,195 +35,241 @@ Measure = Callable[[pd.DataFrame], Weighted | None]
 @dataclass(frozen=True)
 class HumanScores:
     metrics: dict[str, Estimate] = field(default_factory=dict)
+    meanings: dict[str, Metric] = field(default_factory=dict)
     # Scenario, then metric. `human_accuracy` is people's, and a metric's ceiling is `<metric>_ceiling`.
     by_scenario: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     ceilings: dict[str, Estimate] = field(default_factory=dict)
     baselines: dict[str, dict[str, Estimate]] = field(default_factory=dict)
-    shares: list[float | None] = field(default_factory=list)  # each test item's share of yes
+    columns: dict[str, list[Any]] = field(default_factory=dict)  # what people said of each test item
+    captions: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def _within(rows: pd.DataFrame, within_label: bool) -> np.ndarray:
-    """(items, cells): which items share a mean that is taken out."""
-    cell = rows["label"].to_numpy(bool) & within_label
-    return (cell[:, None] == np.unique(cell)).astype(float)
+@dataclass(frozen=True)
+class Likeness:
+    """One metric of agreement with people: what it means, and how a model and people themselves earn it."""
+
+    meaning: Metric
+    measure: Measure
+    ceiling: Measure
+    widening: Callable[[pd.DataFrame], float]  # of its variance, where the answers are cross-validated
 
 
-def _people_vary(rows: pd.DataFrame, within_label: bool) -> bool:
-    cells = _within(rows, within_label).T > 0
-    return len(rows) >= len(cells) + 2 and any(np.ptp(rows["yes"].to_numpy()[cell]) > 0 for cell in cells)
+@dataclass(frozen=True)
+class People:
+    """People's answers to one kind of question."""
 
+    answers: Answers
+    target: Target
 
-def _pearson(within_label: bool) -> Measure:
-    def measure(rows: pd.DataFrame) -> Weighted | None:
-        if not _people_vary(rows, within_label):
+    @property
+    def rated(self) -> bool:
+        return self.answers.rated or not self.target.classes
+
+    @property
+    def chose(self) -> bool:
+        """Whether they chose one of several options."""
+        return isinstance(self.target, Choice) and not self.rated
+
+    def each(self, rows: pd.DataFrame) -> np.ndarray:
+        """(rows, people who answered any of them)."""
+        assert self.answers.each is not None
+        return self.answers.each.loc[rows["id"]].dropna(axis=1, how="all").to_numpy(float)
+
+    def _votes(self, rows: pd.DataFrame) -> np.ndarray:
+        """(rows, people, options): 1 for the option that a person chose; all NaN if they gave none."""
+        each = self.each(rows)[..., None]
+        return np.where(np.isnan(each), np.nan, each == np.arange(self.target.classes))
+
+    def beside(self, stimuli: pd.DataFrame) -> pd.DataFrame:
+        """The stimuli that they answered, with `n`, `human` and, for a choice, `human_shares`."""
+        means = self.answers.means.rename(columns={"yes": "human"})
+        rows = stimuli.drop(columns=means.columns, errors="ignore").join(means, on="id", how="inner")
+        rows = rows.sort_values("id", ignore_index=True)
+        if not self.chose:
+            return rows
+        shares = np.nanmean(self._votes(rows), axis=1)
+        right = shares[np.arange(len(rows)), self.target.encoded(rows["label"])]
+        return rows.assign(human=right, human_shares=shares.tolist())
+
+    def share_right(self, rows: pd.DataFrame) -> pd.Series:
+        return rows["human"] if self.chose else rows["human"].where(rows["label"], 1 - rows["human"])
+
+    def _correlation_ceiling(self, statistic: Statistic, rows: pd.DataFrame) -> Weighted | None:
+        if not (self.rated or self.chose):
+            cells = rows["label"] if statistic.factors else np.zeros(len(rows))
+            return ceilings.binomial_ceiling(rows["human"], rows["n"], cells)
+        if self.answers.each is None:
             return None
-        return statistics.correlation(
-            rows["prediction"], rows["yes"], [rows["label"]] if within_label else []
-        )
 
-    return measure
+        def agreement(first: np.ndarray, second: np.ndarray) -> Weighted:
+            halves = {statistic.of: first, statistic.against: second}
+            return statistics.weighted(statistic, {"label": rows["label"], **halves})
 
+        return ceilings.split_half_ceiling(self._votes(rows) if self.chose else self.each(rows), agreement)
 
-def _noise_ceiling(within_label: bool) -> Measure:
-    """The r that the population's true shares would earn: the root of one minus noise over variance.
+    def _correlation(self, label: str, sentence: str, statistic: Statistic) -> Likeness:
+        def measure(rows: pd.DataFrame) -> Weighted | None:
+            return statistics.weighted(statistic, rows) if _people_vary(statistic, rows) else None
 
-    A share p of n people has the sampling variance p (1 - p) / (n - 1).
-    """
+        def ceiling(rows: pd.DataFrame) -> Weighted | None:
+            return self._correlation_ceiling(statistic, rows) if _people_vary(statistic, rows) else None
 
-    def measure(rows: pd.DataFrame) -> Weighted | None:
-        if not _people_vary(rows, within_label) or not (rows["n"] > 1).any():
-            return None
-        share = rows["yes"].to_numpy()
-        cells = _within(rows, within_label)
-        # Stimuli with one answer get the others' estimate of p (1 - p).
-        spread = (rows["yes"] * (1 - rows["yes"]) * rows["n"] / (rows["n"] - 1)).where(rows["n"] > 1)
-        noise = (spread.fillna(spread.mean()) / rows["n"]).to_numpy()
+        over_parts = statistic.model_copy(update={"strata": "part"})
+        meaning = Metric(label=label, sentence=sentence, measures="alignment", floor=0, statistic=over_parts)
+        return Likeness(meaning, measure, ceiling, lambda rows: widening(statistic, rows))
 
-        def statistic(weights: np.ndarray) -> np.ndarray:
-            counts = weights @ cells
-            total = weights.sum(axis=1)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                squares = weights @ share**2 - np.nansum((weights * share @ cells) ** 2 / counts, axis=1)
-                variance = np.where(squares > 1e-12, squares, np.nan) / (total - (counts > 0).sum(axis=1))
-                return np.sqrt(np.clip(1 - weights @ noise / total / variance, 0, 1))
-
-        return statistic
-
-    return measure
-
-
-def _median_kappa(first: np.ndarray, second: np.ndarray) -> Weighted:
-    """The median of Cohen's kappa over pairs of raters, each on the items that both answered.
-
-    `first` and `second` are (items, pairs), and hold 1, 0 or NaN.
-    """
-    shared = ~np.isnan(first + second)
-    counted = [(shared & counts).astype(float) for counts in (True, first == 1, second == 1, first != second)]
-
-    def statistic(weights: np.ndarray) -> np.ndarray:
-        n, yes_first, yes_second, differ = (weights @ counts for counts in counted)
-        by_chance = yes_first * (n - yes_second) + yes_second * (n - yes_first)
-        kappas = 1 - differ * n / np.where((by_chance > 0) & (n > 1), by_chance, np.nan)
-        return pd.DataFrame(kappas.T).median().to_numpy()
-
-    return statistic
-
-
-def _raters(each: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
-    return each.loc[rows["id"]].dropna(axis=1, how="all").to_numpy()
-
-
-def _kappa(each: pd.DataFrame) -> Measure:
-    def measure(rows: pd.DataFrame) -> Weighted | None:
-        people = _raters(each, rows)
+    def _kappa(self, rows: pd.DataFrame) -> Weighted | None:
+        people = self.each(rows)
         if (~np.isnan(people)).sum(axis=0).max() < 2:
             return None
-        return _median_kappa(np.broadcast_to(rows[["decision"]].to_numpy(float), people.shape), people)
+        decisions = self.target.encoded(rows["decision"]).astype(float)
+        return ceilings.median_kappa(np.broadcast_to(decisions[:, None], people.shape), people)
 
-    return measure
+    def metrics(self) -> dict[str, Likeness]:
+        if self.chose:
+            statistic = Statistic(kind="distributions", of="probabilities", against="human_shares")
+            sentence = "Correlation with the share of people who chose each option"
+        else:
+            statistic = Statistic(kind="correlation", against="human")
+            said = "people's mean rating" if self.rated else "the share of people who said yes"
+            sentence = f"Correlation with {said}"
+        within = statistic.model_copy(update={"factors" if self.target.classes else "covariates": ["label"]})
+        metrics = {
+            "human_r": self._correlation("Human r", f"{sentence}.", statistic),
+            "human_r_within_label": self._correlation(
+                "Human r within label", f"{sentence}, once the true answer is removed.", within
+            ),
+        }
+        if self.answers.each is not None and not self.rated:
+            metrics["kappa"] = Likeness(
+                KAPPA,
+                self._kappa,
+                lambda rows: ceilings.kappa_ceiling(self.each(rows)),
+                lambda rows: kappa_widening(metrics["human_r"].widening(rows)),
+            )
+        return metrics
 
 
-def _kappa_ceiling(each: pd.DataFrame) -> Measure:
-    def measure(rows: pd.DataFrame) -> Weighted | None:
-        people = _raters(each, rows)
-        answered = (~np.isnan(people)).astype(np.float32)
-        pairs = np.random.default_rng(0).permutation(np.argwhere(np.triu(answered.T @ answered, 1) > 1))
-        if not len(pairs):
-            return None
-        whole, sample = (
-            _median_kappa(people[:, pairs[:most, 0]], people[:, pairs[:most, 1]])
-            for most in (MAX_PAIRS, RESAMPLED_PAIRS)
-        )
-        return lambda weights: (whole if len(weights) == 1 else sample)(weights)
-
-    return measure
+def _people_vary(statistic: Statistic, rows: pd.DataFrame) -> bool:
+    """Whether anything is left to correlate with, once the statistic has removed what it does."""
+    removed = rows["label"].nunique() if statistic.factors else 1 + len(statistic.covariates)
+    with_itself = statistics.weighted(statistic.model_copy(update={"of": statistic.against}), rows)
+    return len(rows) >= removed + 2 and bool(np.isfinite(statistics.value_of(with_itself, len(rows))))
 
 
-def _share_right(rows: pd.DataFrame) -> pd.Series:
-    return rows["yes"].where(rows["label"].astype(bool), 1 - rows["yes"])
-
-
-def _estimates(rows: pd.DataFrame, measure: Measure, each_too: bool) -> tuple[Estimate, dict[str, Estimate]]:
+def estimates(
+    rows: pd.DataFrame, measure: Measure, widening: float = 1.0, each_too: bool = True
+) -> tuple[Estimate, dict[str, Estimate]]:
     """The mean over scenarios and, if asked for, each scenario's own."""
     parts = []
     by_scenario = {}
+    is_one = rows["part"].nunique() == 1
     for scenario, part in rows.groupby("part"):
         statistic = measure(part)
-        if statistic is not None:
-            parts.append(statistics.on_rows(statistic, part.index.to_numpy()))
-            if each_too:
-                by_scenario[str(scenario)] = statistics.correlation_estimate(statistic, part["group"])
+        if statistic is None:
+            continue
+        parts.append(statistics.on_rows(statistic, part.index.to_numpy()))
+        if each_too or is_one:
+            own = statistics.correlation_estimate(statistic, part["group"], widening=widening)
+            by_scenario[str(scenario)] = own
     if not parts:
         return Estimate(value=None, note="undefined: too few answers, or people never differ"), {}
-    return statistics.correlation_estimate(statistics.mean_of(parts), rows["group"]), by_scenario
+    if is_one:
+        return own, by_scenario
+    return statistics.correlation_estimate(
+        statistics.mean_of(parts), rows["group"], None, widening
+    ), by_scenario
+
+
+def _columns(rows: pd.DataFrame, test: pd.DataFrame) -> dict[str, list[Any]]:
+    """What people said of each test item, with None where nobody answered."""
+    by_id = rows.set_index("id")
+    said = by_id["human"].to_dict()
+    columns = {"human": [said.get(name) for name in test["id"]]}
+    if "human_shares" in rows:
+        shares = by_id["human_shares"].to_dict()
+        unknown = [None] * len(rows["human_shares"].iloc[0])
+        columns["human_shares"] = [shares.get(name, unknown) for name in test["id"]]
+    return columns
+
+
+def _add_accuracy(scores: HumanScores, people: People, rows: pd.DataFrame) -> None:
+    right = statistics.mean(people.share_right(rows), rows["stratum"])
+    scores.ceilings["accuracy"] = statistics.proportion_estimate(right, rows["group"])
+    for scenario, part in rows.groupby("part"):
+        estimate = statistics.proportion_estimate(statistics.mean(people.share_right(part)), part["group"])
+        scores.by_scenario[str(scenario)]["human_accuracy"] = estimate
+
+
+def _always_right(target: Target, test: pd.DataFrame) -> pd.DataFrame:
+    labels = target.encoded(test["label"])
+    return test.assign(**target.answers(target.certain(labels), labels))
 
 
 def compare(
-    answers: Answers | None, test: pd.DataFrame, shortcuts: Mapping[str, pd.DataFrame] = {}
+    answers: Answers | None,
+    test: pd.DataFrame,
+    shortcuts: Mapping[str, pd.DataFrame] = {},
+    crossed: bool = False,
 ) -> HumanScores:
-    """Each table has `id`, `scenario`, `group`, `label`, `prediction` and `decision` for the test stimuli."""
+    """Each table has `id`, `scenario`, `group`, `label`, `prediction` and `decision` for the test stimuli.
+
+    `crossed` says that the model's answers and the shortcuts' are cross-validated.
+    """
     if answers is None:
         return HumanScores()
-
-    def answered(table: pd.DataFrame) -> pd.DataFrame:
-        columns = ["id", "part", "stratum", "group", "label", "prediction", "decision"]
-        return (
-            (table if "part" in table else with_strata(table))[columns]
-            .join(answers.means, on="id", how="inner")
-            .sort_values("id", ignore_index=True)
-        )
-
-    rows = answered(test)
-    shortcuts = {"true_label": test.assign(prediction=test["label"], decision=test["label"]), **shortcuts}
+    people = People(answers, target_of(test["label"]))
+    test = test if "part" in test else with_strata(test)
+    rows = people.beside(test)
+    rivals = {"true_label": _always_right(people.target, test), **shortcuts}
+    rivals = {name: people.beside(table) for name, table in rivals.items()}
     scores = HumanScores(
         by_scenario={str(scenario): {} for scenario in sorted(set(rows["part"]))},
-        baselines={name: {} for name in shortcuts},
-        shares=[None if np.isnan(share) else float(share) for share in test["id"].map(answers.means["yes"])],
+        baselines={name: {} for name in rivals},
+        columns=_columns(rows, test),
+        captions={"human": "People's mean rating"} if people.rated else {},
         notes=list(answers.notes),
     )
     if len(rows) < len(test) and not answers.notes:
         scores.notes.append(
             f"People answered {len(rows)} of the {len(test)} test stimuli; human scores use those."
         )
+    if not people.rated:
+        _add_accuracy(scores, people, rows)
 
-    right = statistics.mean(_share_right(rows), rows["stratum"])
-    scores.ceilings["accuracy"] = statistics.proportion_estimate(right, rows["group"])
-    for scenario, part in rows.groupby("part"):
-        estimate = statistics.proportion_estimate(statistics.mean(_share_right(part)), part["group"])
-        scores.by_scenario[str(scenario)]["human_accuracy"] = estimate
-
-    # For each metric: the model's measure, and its ceiling.
-    measures = {
-        "human_r": (_pearson(False), _noise_ceiling(False)),
-        "human_r_within_label": (_pearson(True), _noise_ceiling(True)),
-    }
-    each = answers.each
-    if each is not None:
-        measures["kappa"] = (_kappa(each), _kappa_ceiling(each))
-    for metric, (model, ceiling) in measures.items():
-        scores.metrics[metric], own = _estimates(rows, model, each_too=True)
-        scores.ceilings[metric], limits = _estimates(rows, ceiling, each_too=True)
-        for name, table in shortcuts.items():
-            if (name, metric) != ("true_label", "human_r_within_label"):
-                scores.baselines[name][metric] = _estimates(answered(table), model, each_too=False)[0]
-        for name, estimates in ((metric, own), (f"{metric}_ceiling", limits)):
-            for scenario, estimate in estimates.items():
-                scores.by_scenario[scenario][name] = estimate
+    for name, metric in people.metrics().items():
+        wider = metric.widening(rows) if crossed else 1.0
+        scores.meanings[name] = metric.meaning
+        scores.metrics[name], own = estimates(rows, metric.measure, wider)
+        scores.ceilings[name], limits = estimates(rows, metric.ceiling)
+        for rival, table in rivals.items():
+            if rival != "true_label":
+                scores.baselines[rival][name], _ = estimates(table, metric.measure, wider, each_too=False)
+            elif name != "human_r_within_label":
+                scores.baselines[rival][name], _ = estimates(table, metric.measure, each_too=False)
+        for scenario, estimate in own.items():
+            scores.by_scenario[scenario][name] = estimate
+        for scenario, estimate in limits.items():
+            scores.by_scenario[scenario][f"{name}_ceiling"] = estimate
         flat = [scenario for scenario, estimate in own.items() if estimate.value is None]
-        if flat and scores.metrics[metric].value is not None:
-            scores.notes.append(
-                f"{metric} counts as 0 where the model's answer never varies: {some(flat, 8)}."
-            )
+        if flat and scores.metrics[name].value is not None:
+            scores.notes.append(f"{name} counts as 0 where the model's answer never varies: {some(flat, 8)}.")
     return scores
 
 
 def accuracy(
     task: Declaration, dataset: Dataset, settings: Settings, split: str = "test", fewest: int = 1
 ) -> float | None:
-    """People's accuracy on a split, as the mean over scenarios, if they answered that many stimuli."""
+    """People's accuracy on a split, as the mean over scenarios, if they answered that many stimuli.
+
+    Ratings have none.
+    """
     answers = find_answers(task, dataset, settings, split)
     if answers is None or len(answers.means) < fewest:
         return None
-    rows = dataset.table.join(answers.means, on="id", how="inner")
-    return float(_share_right(rows).groupby(rows["scenario"]).mean().mean())
+    people = People(answers, target_of(dataset.table["label"]))
+    if people.rated:
+        return None
+    rows = people.beside(dataset.table)
+    return float(people.share_right(rows).groupby(rows["scenario"]).mean().mean())

@@ -10,7 +10,8 @@ from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.answers import stimulus_ids
 from readoutbench.evaluation.declaration import Declaration
-from readoutbench.evaluation.scoring import decided, score_stimuli
+from readoutbench.evaluation.scoring import score_stimuli
+from readoutbench.evaluation.strata import decided
 from readoutbench.progress import say
 from readoutbench.results import Evaluation, ReadoutRecord
 from readoutbench.settings import Settings

@@ -11,49 +11,46 @@ from readoutbench.datasets import Dataset
 from readoutbench.evaluation import people
 from readoutbench.evaluation.answers import find_answers
 from readoutbench.evaluation.declaration import Declaration
-from readoutbench.evaluation.design import with_strata
-from readoutbench.results import Estimate, Evaluation, Metric, ReadoutRecord, Statistic
+from readoutbench.evaluation.overlap import widening
+from readoutbench.evaluation.strata import with_strata
+from readoutbench.results import Estimate, Evaluation, Metric, ReadoutRecord
 from readoutbench.settings import Settings
+from readoutbench.targets import Target, target_of
 
-ACCURACY = Statistic(kind="accuracy", strata="stratum")
-MEANINGS = {
-    "accuracy": Metric(
-        label="Accuracy",
-        sentence="The share of right answers. Scenarios count equally, and so do unbalanced labels.",
-        statistic=ACCURACY,
-    ),
-    "auc": Metric(
-        label="AUC", sentence="The chance that a yes scores above a no.", statistic=Statistic(kind="auc")
-    ),
-}
-CAPTIONS = {
-    "prediction": "The readout's probability of yes",
-    "human": "The share of people who said yes",
-    "chance": "The best constant answer",
-    "true_label": "Always the right answer",
-}
+CAPTIONS = {"chance": "The best constant answer", "true_label": "Always the right answer"}
+KEPT = ("id", "scenario", "group", "label", "prediction", "decision", "probabilities", "part", "stratum")
 
 
-def ability(test: pd.DataFrame) -> dict[str, Estimate]:
-    # Resampling sees no variance in a rare label whose few answers agree, so Kish's size is the limit.
-    sizes = test["stratum"].value_counts()
-    most = {"accuracy": len(sizes) ** 2 / (1 / sizes).sum(), "auc": float("inf")}
+def ability(
+    test: pd.DataFrame, crossed: bool = False, further: Mapping[str, Metric] = {}
+) -> dict[str, Estimate]:
+    """The target's metrics and any `further` ones. `crossed` says that the answers are cross-validated."""
+    metrics = {**target_of(test["label"]).metrics, **further}
     return {
-        name: statistics.proportion_estimate(
-            statistics.weighted(metric.statistic, test), test["group"], most=most[name]
-        )
-        for name, metric in MEANINGS.items()
+        name: statistics.estimate(metric.statistic, test, widening(metric.statistic, test) if crossed else 1)
+        for name, metric in metrics.items()
         if metric.statistic
     }
 
 
-def decided(
-    table: pd.DataFrame, predictions: pd.Series, threshold: float, split: str = "test"
-) -> pd.DataFrame:
-    """A split's stimuli, with the prediction for each id and the decision that the threshold gives."""
-    test = table[table["split"] == split]
-    scores = predictions.loc[test["id"]].to_numpy(float)
-    return with_strata(test).assign(prediction=scores, decision=scores > threshold)
+def _notes(target: Target, test: pd.DataFrame) -> list[str]:
+    notes = []
+    if test["prediction"].nunique() == 1:
+        notes.append("Every test stimulus got the same prediction.")
+    if (test["part"] != test["scenario"]).any():
+        notes.append("A scenario is too small to count equally, so all are pooled.")
+    if (test["stratum"] != test["part"]).any():
+        labels = "yes and no" if target.name == "yes-no" else "the options"
+        notes.append(f"The labels are unbalanced, so accuracy weighs {labels} equally.")
+    return notes
+
+
+def _confusion(target: Target, test: pd.DataFrame) -> dict[str, int]:
+    """How often each label got each answer."""
+    counts = pd.crosstab(target.words(test["label"]), target.words(test["decision"]))
+    names = list(target.class_names)
+    counts = counts.reindex(index=names, columns=names, fill_value=0)
+    return {f"{label}_as_{answer}": int(counts.at[label, answer]) for label in names for answer in names}
 
 
 def score_stimuli(
@@ -63,50 +60,34 @@ def score_stimuli(
     readout: ReadoutRecord,
     shortcuts: Mapping[str, pd.DataFrame],
     settings: Settings,
+    crossed: bool = False,
 ) -> Evaluation:
     """Score the model's answers overall, by scenario and against people, and the shortcuts' beside them."""
-    human = people.compare(find_answers(task, dataset, settings), test, shortcuts)
-    kept = test[
-        ["id", "scenario", "group", "label", "prediction", "decision", "part", "stratum", *dataset.facts]
-    ]
-    share = float(test.groupby("stratum")["label"].mean().mean())
-    constant = max(share, 1 - share)
-    chance = {"chance": {"accuracy": Estimate(value=constant), "auc": Estimate(value=0.5)}}
-    baselines = chance | {name: ability(answers) for name, answers in shortcuts.items()}
-    notes = {
-        "Every test stimulus got the same prediction.": test["prediction"].nunique() == 1,
-        "A scenario is too small to count equally, so all are pooled.": (
-            test["part"] != test["scenario"]
-        ).any(),
-        "The labels are unbalanced, so accuracy weighs yes and no equally.": (
-            test["stratum"] != test["part"]
-        ).any(),
+    target = target_of(test["label"])
+    human = people.compare(find_answers(task, dataset, settings), test, shortcuts, crossed)
+    kept = test[[name for name in dict.fromkeys([*KEPT, *dataset.facts]) if name in test]]
+
+    baselines = {"chance": {name: Estimate(value=value) for name, value in target.chance(test).items()}}
+    baselines |= {name: ability(answers, crossed, task.metrics) for name, answers in shortcuts.items()}
+    for name, scores in human.baselines.items():
+        baselines[name] = baselines.get(name, {}) | scores
+    by_scenario = {
+        name: ability(with_strata(rows), crossed, task.metrics) | human.by_scenario.get(name, {})
+        for name, rows in test.groupby("scenario")
     }
-    said = {True: "yes", False: "no"}
-    confusion = {
-        f"{said[label]}_as_{said[answer]}": int(
-            ((test["label"] == label) & (test["decision"] == answer)).sum()
-        )
-        for label in said
-        for answer in said
-    }
+    details = dict(target.facts)
+    if target.classes:
+        details["confusion"] = _confusion(target, test)
     return Evaluation(
         readout=readout,
-        metrics=ability(test) | human.metrics,
-        statistic=ACCURACY,
-        meanings=MEANINGS | {name: people.MEANINGS[name] for name in human.metrics},
-        captions=CAPTIONS | dict(task.captions),
-        items=kept.astype(object).where(kept.notna(), None).to_dict("list")
-        | ({"human": human.shares} if human.shares else {}),
-        by_scenario={
-            name: ability(with_strata(rows)) | human.by_scenario.get(name, {})
-            for name, rows in test.groupby("scenario")
-        },
-        baselines={
-            name: baselines.get(name, {}) | human.baselines.get(name, {})
-            for name in baselines | human.baselines
-        },
+        metrics=ability(test, crossed, task.metrics) | human.metrics,
+        statistic=target.metrics[target.headline].statistic,
+        meanings={**target.metrics, **task.metrics, **human.meanings},
+        captions={**target.captions, **CAPTIONS, **human.captions, **task.captions},
+        items=kept.astype(object).where(kept.notna(), None).to_dict("list") | human.columns,
+        by_scenario=by_scenario,
+        baselines=baselines,
         ceilings=human.ceilings,
-        notes=human.notes + [note for note, holds in notes.items() if holds],
-        details={"confusion": confusion},
+        notes=human.notes + _notes(target, test),
+        details=details,
     )

@@ -192,8 +192,7 @@ def search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
 def _search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """It sees no test stimulus, and not the run's seed, so every model gets the same readout."""
     criterion = _criterion(task, dataset, settings)
-    has_ideal = dataset.has_scene or callable(task.ideal) or task.ideal_representation().needs != "scenes"
-    if not (dataset.search or (has_ideal and dataset.ids("train"))):
+    if not (dataset.search or (task.has_ideal(dataset) and dataset.ids("train"))):
         note = f"{dataset.name} has no training scenes to search on, so the paper's readout stands in."
         return Search(
             metric="accuracy",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from readoutbench.errors import UserError, some
+from readoutbench.errors import UserError, some, unknown
 from readoutbench.files.cells import FLAGS, MISSING, Cell, is_missing, parse
 from readoutbench.files.listings import FLAG
 
@@ -25,6 +25,13 @@ def _is_number(cell: Cell) -> bool:
 def _is_whole(cell: Cell) -> bool:
     _, _, fraction = str(cell).replace(",", ".").partition(".")
     return not fraction.strip("0")
+
+
+def declared_target(options: Mapping[str, str]) -> str | None:
+    """The name of the target that the user's options give."""
+    if "target" in options and options["target"] not in KINDS:
+        raise unknown("target", options["target"], KINDS)
+    return options.get("target")
 
 
 def plain_target(owner: Path | str, labels: Sequence[Cell]) -> str:

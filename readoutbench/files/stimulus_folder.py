@@ -10,10 +10,10 @@ import pandas as pd
 
 from readoutbench.cache import digest
 from readoutbench.datasets import Dataset
-from readoutbench.errors import UserError, some, unknown
+from readoutbench.errors import UserError, some
 from readoutbench.files.headers import remembered, video_facts
 from readoutbench.files.images import IMAGE_SUFFIXES, FileSource, ImageSource, common_background
-from readoutbench.files.labels import KINDS, plain_target
+from readoutbench.files.labels import KINDS, declared_target, plain_target
 from readoutbench.files.listings import FLAG, read_listing
 from readoutbench.files.tables import find_table, read_columns, titled
 from readoutbench.files.videos import VideoSource
@@ -67,10 +67,9 @@ def _find(folder: Path, stems: Sequence[str]) -> Path:
 
 def _target(path: Path, options: Mapping[str, str]) -> str:
     """The one that the user declares, or else the only one that the labels can be."""
-    if "target" in options:
-        if options["target"] not in KINDS:
-            raise unknown("target", options["target"], KINDS)
-        return options["target"]
+    declared = declared_target(options)
+    if declared:
+        return declared
 
     def lacks(titles: Sequence[str]) -> list[str]:
         return [role for role in ("file", "label") if not titled(options.get(role, role), titles)]
@@ -117,7 +116,8 @@ def _pictures(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[
     listed.refuse(
         listed.table[of_videos].notna().any(axis=1), "a picture has no cutoff_frame or simulated_fps"
     )
-    listed.table.drop(columns=of_videos, inplace=True)
+    for column in of_videos:
+        del listed.table[column]
     background = common_background(files.values()) if present else None
     return {name: ImageSource(file, background) for name, file in files.items()}
 

@@ -71,7 +71,7 @@ def make_result(
         **identity,
         task=shareable(task.name or type(task.given).__name__),
         task_version=task.version,
-        question=summary(task.given),
+        question=settings.question or ("" if task.needs_question else summary(task.given)),
         generated=dataset.generated,
         citations=list(dict.fromkeys([*task.citations, *dataset.citations, *cited])),
         run=run,

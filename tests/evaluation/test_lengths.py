@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit
 
 from readoutbench import statistics
-from readoutbench.evaluation.scoring import ability, decided
+from readoutbench.evaluation.scoring import ability
+from readoutbench.evaluation.strata import decided
 from readoutbench_benchmarks.contact import Detection
 
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from readoutbench import run
 from readoutbench.evaluation import method
-from readoutbench.evaluation.design import Design, best_threshold
+from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.splits import folds
+from readoutbench.evaluation.strata import best_threshold
 from readoutbench.readouts import TransformerReadout
 from tests.sliding import evaluate, sliding
 

@@ -100,8 +100,8 @@ def test_row_order_changes_nothing_and_unanswered_stimuli_are_reported(tmp_path)
     rows = rows[rows.stimulus != test.id[0]]
     first = compare(dataset, test, saved(rows, tmp_path / "a.csv"), DETECTION)
     second = compare(dataset, test[::-1], saved(rows[::-1], tmp_path / "b.csv"), DETECTION)
-    assert first == replace(second, shares=second.shares[::-1])
-    assert first.shares[0] is None and "39 of 40" in first.notes[1]
+    assert first == replace(second, columns={"human": second.columns["human"][::-1]})
+    assert first.columns["human"][0] is None and "39 of 40" in first.notes[1]
 
 
 def test_a_scenario_with_one_answer_from_the_model_is_not_left_out_of_the_mean(tmp_path):

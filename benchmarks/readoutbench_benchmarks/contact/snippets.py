@@ -11,7 +11,8 @@ from readoutbench import statistics
 from readoutbench.cache import digest
 from readoutbench.datasets import SNIPPET_SECONDS, snippet_count, snippet_start
 from readoutbench.errors import UserError, some
-from readoutbench.evaluation.design import Design, best_threshold
+from readoutbench.evaluation.design import Design
+from readoutbench.evaluation.strata import best_threshold
 from readoutbench.results import Estimate, Evaluation, Metric
 
 # Neighbouring snippets share a frame, so a run of three costs four frames. The search draws none.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from readoutbench.errors import UserError
 from readoutbench.evaluation import YesNoTask
 from readoutbench_benchmarks.stability.datasets import LERER
 
@@ -13,11 +14,23 @@ if TYPE_CHECKING:
 
     from readoutbench.datasets import Dataset
     from readoutbench.evaluation.design import Design
+    from readoutbench.settings import Settings
 
 CAPTIONS = {
     "height": "The tower's height in the picture",
     "lean": "How far the tower leans to one side in the picture",
 }
+
+
+def _read_folder(settings: Settings, files: bool) -> Dataset:
+    from readoutbench.files.stimulus_folder import read_stimulus_folder
+
+    dataset = read_stimulus_folder(settings, label="yes-no", files=files)
+    if "n_frames" in dataset.table:
+        raise UserError(
+            f"{dataset.name} holds videos, and stability is judged in pictures; use --task question."
+        )
+    return dataset
 
 
 class Stability(YesNoTask):
@@ -31,6 +44,13 @@ class Stability(YesNoTask):
     criterion = None
     citations = (LERER,)
     captions = CAPTIONS
+
+    def load(self, settings: Settings) -> Dataset:
+        """A lab's own folder of pictures."""
+        return _read_folder(settings, files=True)
+
+    def labels(self, settings: Settings) -> Dataset:
+        return _read_folder(settings, files=False)
 
     def baselines(self, dataset: Dataset, design: Design) -> Mapping[str, pd.Series]:
         from readoutbench_benchmarks.stability import silhouettes

@@ -1,0 +1,49 @@
+"""How much more a cross-validated score varies than resampling its stimuli shows.
+
+Each of two stimuli trains the readout that answers the other. If they look alike by chance, the two answers
+are right together or wrong together. Resampling takes them for independent, and so misses up to half of the
+variance. A score is affected as far as it rewards agreement with the labels, on which the readouts trained.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from readoutbench import statistics
+from readoutbench.results import Statistic
+from readoutbench.targets import target_of
+
+# The variance that is missed, as a share of what is seen, for features that hold nothing. There it is
+# largest. `scripts/coverage.py` measures it. A decision keeps less of the readout's output than a score does.
+MISSED_IN_SCORES = 0.7
+MISSED_IN_DECISIONS = 0.4
+
+
+def _explained_by_labels(statistic: Statistic, items: pd.DataFrame) -> float:
+    """The share of the variance in the statistic's `against` that the labels explain."""
+    if statistic.against == "label":
+        return 1.0
+    if "label" in (*statistic.factors, *statistic.covariates):
+        return 0.0
+    rows = items[statistics.used_rows(statistic, items)]
+    target = target_of(rows["label"])
+    labels = target.certain(target.encoded(rows["label"])).reshape(len(rows), -1)
+    against = np.array(list(rows[statistic.against]), float).reshape(len(rows), -1)
+    if against.shape != labels.shape:
+        return 0.0
+    r = statistics.value_of(statistics.joint_correlation(labels, against), len(rows))
+    return float(np.nan_to_num(r)) ** 2
+
+
+def widening(statistic: Statistic, items: pd.DataFrame) -> float:
+    """What the resampled variance of a cross-validated score is multiplied by."""
+    if statistic.kind == "error":  # mostly the labels' own spread, which resampling sees
+        return 1.0
+    missed = MISSED_IN_DECISIONS if statistic.kind == "accuracy" else MISSED_IN_SCORES
+    return 1 + missed * _explained_by_labels(statistic, items)
+
+
+def kappa_widening(of_correlation: float) -> float:
+    """That of kappa, from that of the correlation with the same people."""
+    return 1 + (of_correlation - 1) * MISSED_IN_DECISIONS / MISSED_IN_SCORES
