@@ -13,6 +13,7 @@ from readoutbench.analysis.wording import plain
 from readoutbench.commands.recorded import recorded
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, unknown
+from readoutbench.figures.people import has_people, plot_people
 from readoutbench.figures.plots import plot_ladder, plot_layers
 from readoutbench.figures.sheets import Strip, look_panels, save_strips, trial_panels
 from readoutbench.progress import say
@@ -93,6 +94,8 @@ def draw_figures(result: Source, out: str | Path, run_code: bool = False, **give
     paths = [plot_ladder(one, name, folder) for name, one in ladders.items() if one and one.rungs]
     if result.layers or result.layer:
         paths.append(plot_layers(result, title, folder))
+    if has_people(result):
+        paths.append(plot_people(result, title, folder))
     try:
         task = find_task(recorded(result, given, run_code, ["task"])["task"])
         if task.version != result.task_version:
