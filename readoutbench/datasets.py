@@ -64,6 +64,9 @@ class Dataset:
     citations: tuple[str, ...] = ()  # BibTeX entries
     generated: bool = False  # whether the stimuli are made here, and so are free to show
     description: str = ""  # a sentence or two on the stimuli and the people; by default, its provider's
+    # Where one object moves: its x and y in pixels (..., 2) in frames (..., H, W, 3), or NaN if it is gone.
+    # A model that imagines frames is then told how far its object is from the true one.
+    locate: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         self.require("id", *self.facts)

@@ -72,6 +72,8 @@ class Learned(ABC):
     default_task = "contact"  # whose data `readoutbench train` uses
     size: int | None = None  # the side of its frames, in pixels
     small_limit: ClassVar[str] = ""  # what the small preset fails to learn, which its scores hide
+    # Arguments of `Network` that earlier weights do not state, with the values that those were trained with.
+    unstated_design: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(
         self, weights: str | None = None, untrained: bool = False, seed: int = 0, preset: str = "small"
@@ -117,9 +119,10 @@ class Learned(ABC):
             return None
         if header.model != self.name:
             raise UserError(f"Weights {self.weights} are for {header.model}; give weights of {self.name}.")
-        if not isinstance(header.design, dict) or set(header.design) != set(self.plan(None)):
+        design = {**self.unstated_design, **header.design} if isinstance(header.design, dict) else {}
+        if set(design) != set(self.plan(None)):
             raise UserError(f"Weights {self.weights} are for another design of {self.name}; train it again.")
-        return header
+        return replace(header, design=design)
 
     @property
     def design(self) -> dict[str, Any]:

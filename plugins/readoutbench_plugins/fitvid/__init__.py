@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from readoutbench.training.learned import Learned
 from readoutbench_plugins.citations import FITVID
@@ -21,6 +21,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
         "kernel": 3,
         "memory": 128,
         "incremental": True,
+        "sees_change": True,
         "port": False,
     },
     "published": {
@@ -33,6 +34,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
         "kernel": 5,
         "memory": 256,
         "incremental": False,
+        "sees_change": False,
         "port": False,
     },
 }
@@ -45,6 +47,7 @@ class FitVid(Learned):
     package = __name__
     citations = (FITVID,)
     small_limit = "Small FitVid only blurs what moves; it does not move it."
+    unstated_design: ClassVar = {"sees_change": False}
     needs = "clips"
     size = 64
     batch_size = 16
@@ -66,5 +69,5 @@ class FitVid(Learned):
 
     def refusal(self, dataset: Dataset, training: bool) -> str | None:
         if "fps" not in dataset.table:
-            return "it predicts video, and these are still images; use a contact task, or an image model"
+            return "it predicts video, and these are still images; use a task with videos, or an image model"
         return None

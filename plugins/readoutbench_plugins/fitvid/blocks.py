@@ -86,11 +86,11 @@ class DecoderBlock(Block):
 class Encoder(nn.Module):
     """Squares of `patch` pixels become channels first, which makes the small preset cheap."""
 
-    def __init__(self, widths: Sequence[int], blocks: int, patch: int) -> None:
+    def __init__(self, widths: Sequence[int], blocks: int, patch: int, channels: int) -> None:
         super().__init__()
         self.patch = patch
         self.blocks = nn.ModuleList()
-        before = 3 * patch**2
+        before = channels * patch**2
         for stage, width in enumerate(widths):
             first = EncoderBlock(before, width, stride=2 if stage else 1)
             rest = [EncoderBlock(width, width, stride=1) for _ in range(blocks - 1)]
@@ -99,7 +99,7 @@ class Encoder(nn.Module):
         self.linear = nn.Linear(widths[-1], CODE)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """For (N, 3, 64, 64) frames, their (N, 128) codes and every block's map."""
+        """For (N, channels, 64, 64) frames, their (N, 128) codes and every block's map."""
         maps = [pixel_unshuffle(frames, self.patch).contiguous(memory_format=torch.channels_last)]
         for stage in self.blocks:
             for block in stage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -14,12 +15,13 @@ from readoutbench.datasets import Dataset
 from readoutbench.training.examples import draw_windows, gather, read_clip
 from readoutbench.training.learned import Assessment, score
 from readoutbench.training.loop import Stage, Training
-from readoutbench.training.pictures import image_rows
+from readoutbench.training.pictures import error_curves, image_rows
 from readoutbench_plugins.fitvid.network import Memory, Network
 
 # The divergence is in nats a frame and the error a mean over pixels, of which a frame has 12,288.
 DIVERGENCE_WEIGHT = 1 / 12_288
 SHOWN_STEPS = 5
+PLACE_SCORES = {"next_place_pixels": 0, "fifth_place_pixels": SHOWN_STEPS - 1}
 
 
 def _normal(mean: Tensor, log_variance: Tensor) -> Normal:
@@ -30,7 +32,8 @@ def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tens
     """Each frame of (B, T, 3, 64, 64) clips is predicted from the true ones before it."""
     count, length = clips.shape[:2]
     frames = clips.transpose(0, 1).flatten(0, 1)  # moment by moment
-    codes, maps = network.encoder(frames)
+    earlier = torch.cat([frames[:count], frames[:-count]])
+    codes, maps = network.encoder(network.shown(frames, earlier))
     codes = codes.unflatten(0, (length, count))
     memory: Memory = {}
     states = []
@@ -48,7 +51,9 @@ def objective(network: Network, clips: Tensor, rng: np.random.Generator) -> Tens
     else:
         skips = [one.split(count)[network.context - 1].repeat(length - 1, 1, 1, 1) for one in maps]
     predicted = network.draw(torch.cat(states), skips, before)
-    return mse_loss(predicted, after) + DIVERGENCE_WEIGHT * divergence
+    # One frame shows no motion, so the best guess at the second is a blur. A network must not learn that.
+    first = count if network.sees_change else 0
+    return mse_loss(predicted[first:], after[first:]) + DIVERGENCE_WEIGHT * divergence
 
 
 def learn(network: Network, data: Dataset, training: Training) -> None:
@@ -67,6 +72,28 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
     rate = 4e-3 if training.preset == "small" else 1e-3
     steps = training.amount(tiny=20, small=1200, published=100_000)
     training.fit(network, loss, Stage("video predictor", steps, rate, clip=0.02))
+
+
+def _assess_places(
+    locate: Callable[[np.ndarray], np.ndarray], truth: np.ndarray, imagined: np.ndarray, step: float
+) -> Assessment:
+    """How far the imagined object is from the true one, in pixels, beside one that stays where it was seen.
+
+    `truth` (B, 1 + T, 64, 64, 3) starts with the last frame seen, and `imagined` has the T after it.
+    An object that has faded away counts as staying put, so losing it gains nothing.
+    """
+    places = locate(truth)
+    future = places[:, 1:]
+    staying = np.linalg.norm(future - places[:, :1], axis=2)
+    distances = np.linalg.norm(future - locate(imagined), axis=2)
+    lost = np.isnan(distances)
+    errors = np.nanmean(np.where(lost, staying, distances), 0)
+    baselines = np.nanmean(staying, 0)
+    against = "an object that stays put"
+    scores = {name: score(errors[n], baselines[n], against) for name, n in PLACE_SCORES.items()}
+    scores["fifth_place_pixels"]["share_lost"] = float(lost[:, -1].mean())
+    curves = {"imagined": errors, against: baselines}
+    return Assessment(scores, {"places": error_curves("pixels from the true place", step, curves)})
 
 
 @torch.no_grad()
@@ -94,4 +121,9 @@ def assess(network: Network, data: Dataset, training: Training) -> Assessment:
         rows[f"video {number}"] = truth[n, seen - 2 :].cpu().numpy()
         rows[f"predicted {number}"] = torch.cat([truth[n, seen - 2 : seen], imagined[n]]).cpu().numpy()
     title = f"Held-out videos: the last 2 frames seen, then {SHOWN_STEPS} imagined"
-    return Assessment(scores, {"frames": image_rows(title, rows)})
+    pictures = {"frames": image_rows(title, rows)}
+    if data.locate is None:
+        return Assessment(scores, pictures)
+    pixels = (255 * imagined).round().byte().movedim(2, -1).cpu().numpy()
+    places = _assess_places(data.locate, windows[:, seen - 1 :], pixels, network.frame_step)
+    return Assessment(scores | places.scores, pictures | places.pictures)

@@ -44,6 +44,9 @@ class Network(nn.Module):
 
     Otherwise, as in the paper, it draws whole frames, with the skips of the last frame that it saw. `port`
     computes what the PyTorch port does, whose checkpoints are the published ones.
+
+    With `sees_change`, the encoder gets each frame beside its change from the one before. Without it, motion
+    can reach the decoder only through a code of the whole frame, which a small network does not learn to use.
     """
 
     def __init__(
@@ -57,13 +60,15 @@ class Network(nn.Module):
         kernel: int,
         memory: int,
         incremental: bool,
+        sees_change: bool,
         port: bool,
     ) -> None:
         super().__init__()
         self.frame_step = frame_step
         self.context = context
         self.incremental = incremental
-        self.encoder = Encoder(widths, blocks, patch)
+        self.sees_change = sees_change
+        self.encoder = Encoder(widths, blocks, patch, channels=6 if sees_change else 3)
         self.decoder = Decoder(widths, blocks, patch, expansion, kernel, port)
         self.prior = GaussianLstm(CODE, memory, NOISE, 1, port)
         self.posterior = GaussianLstm(CODE, memory, NOISE, 1, port)
@@ -73,6 +78,10 @@ class Network(nn.Module):
     def scale(self, clips: np.ndarray) -> Tensor:
         """(B, T, 64, 64, 3) uint8 to (B, T, 3, 64, 64) from 0 to 1, on the network's device."""
         return torch.from_numpy(clips).to(self.encoder.linear.weight.device).movedim(-1, 2) / 255
+
+    def shown(self, frames: Tensor, before: Tensor) -> Tensor:
+        """What the encoder gets of (N, 3, 64, 64) frames."""
+        return torch.cat([frames, frames - before], 1) if self.sees_change else frames
 
     def predict(self, code: Tensor, noise: Tensor, memory: Memory) -> Tensor:
         """The state from which the next frame is drawn."""
@@ -91,14 +100,16 @@ class Network(nn.Module):
         states: list[Tensor] = []
         codes = []
         frames = []
+        frame = clips[:, 0]
         for moment in range(clips.shape[1] + imagined):
+            before = frame
             if moment < clips.shape[1]:
                 frame = clips[:, moment]
-                code, skips = self.encoder(frame)
+                code, skips = self.encoder(self.shown(frame, before))
             else:
-                frame = self.draw(states[-1], skips, frame).clamp(0, 1)
+                frame = self.draw(states[-1], skips, before).clamp(0, 1)
                 frames.append(frame)
-                code, maps = self.encoder(frame)
+                code, maps = self.encoder(self.shown(frame, before))
                 skips = maps if self.incremental else skips
             codes.append(code)
             prior_mean, _ = self.prior(code, memory)
@@ -116,8 +127,8 @@ class Network(nn.Module):
             if future:
                 kept.append(len(times) - 1)
             frames = [*clips.unbind(1), *imagined]
-            kept_frames = torch.stack([frames[n] for n in kept], 1)
-            _, maps = self.encoder(kept_frames.flatten(0, 1))
+            shown = [self.shown(frames[n], frames[max(n - 1, 0)]) for n in kept]
+            _, maps = self.encoder(torch.stack(shown, 1).flatten(0, 1))
             blocks = len(self.encoder.blocks[0])
             for stage, one in enumerate(maps[blocks - 1 :: blocks], 1):
                 one = one.unflatten(0, (len(clips), -1))
