@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import Any
 
-from readoutbench.errors import UserError, unknown
+from readoutbench.errors import UserError, some, unknown
 
 CHOICES = {
     "size": ("tiny", "default", "full"),
@@ -110,6 +110,11 @@ class Settings:
         """The fields that are not at their defaults."""
         defaults = vars(Settings())
         return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+    def refuse_data_options(self, dataset: str) -> None:
+        """For a dataset that has none, so that one that is given is not passed over in silence."""
+        if self.data_option:
+            raise UserError(f"{dataset} takes no --data-option; leave out {some(self.data_option)}.")
 
     @property
     def weights_seed(self) -> int:

@@ -102,6 +102,7 @@ def _print_run(run: Readouts) -> None:
         _fitting_rows(run),
         _scenario_rows(run),
         _rival_rows("baseline", first.baselines, first.headline),
+        _rival_rows("reference", first.references, first.headline),
     ]
     header = ["value [95% interval]", *(result.readout.name for result in run)]
     title = "\n".join([*finding(first), "", *_facts(first)])

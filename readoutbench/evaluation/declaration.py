@@ -65,6 +65,13 @@ class Declaration(Task):
         """Shortcuts that need only the table, and so also stand beside predictions from elsewhere."""
         return {}
 
+    def references(self, dataset: Dataset) -> Mapping[str, pd.Series]:
+        """Answers that are no shortcut, such as a simulator's: a probability or an amount for each test id.
+
+        They are scored as they are, beside the model's, and show how much room is left.
+        """
+        return {}
+
     def annotate(self, evaluation: Evaluation, dataset: Dataset, design: Design) -> Evaluation:
         """Add the task's own metrics and notes. The design's rows are those scored, with their `score`."""
         return evaluation

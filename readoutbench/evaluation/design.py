@@ -47,12 +47,17 @@ class Design:
     is_fold: bool = False  # whether its test stimuli will be scored together with those of other readouts
 
     @classmethod
-    def whole(cls, table: pd.DataFrame, last: pd.Series | None = None, **fields: object) -> Design:
-        """One item for each stimulus: a picture or, if `last` is given, a video up to that frame."""
+    def whole(
+        cls, table: pd.DataFrame, last: pd.Series | None = None, first: pd.Series | int = 0, **fields: object
+    ) -> Design:
+        """One item for each stimulus: a picture or, if `last` is given, a video from `first` to it."""
         labels = target_of(table["label"]).encoded(table["label"]).astype(float)
-        rows = table[["id", "split"]].assign(stimulus=table["id"], label=labels, first=0)
-        span = {"last": 0, "seconds": 0.0} if last is None else {"last": last, "seconds": last / table["fps"]}
-        return cls(table, rows.assign(**span, n_frames=span["last"] + 1), **fields)  # type: ignore[arg-type,operator]
+        rows = table[["id", "split"]].assign(stimulus=table["id"], label=labels, first=first)
+        if last is None:
+            rows = rows.assign(last=0, seconds=0.0, n_frames=1)
+        else:
+            rows = rows.assign(last=last, seconds=(last - first) / table["fps"], n_frames=last + 1)
+        return cls(table, rows, **fields)  # type: ignore[arg-type]
 
     @cached_property
     def target(self) -> Target:

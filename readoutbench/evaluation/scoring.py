@@ -12,7 +12,7 @@ from readoutbench.evaluation import people
 from readoutbench.evaluation.answers import find_answers
 from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.overlap import widening
-from readoutbench.evaluation.strata import with_strata
+from readoutbench.evaluation.strata import decided, with_strata
 from readoutbench.results import Estimate, Evaluation, Metric, ReadoutRecord
 from readoutbench.settings import Settings
 from readoutbench.targets import Target, target_of
@@ -64,13 +64,15 @@ def score_stimuli(
 ) -> Evaluation:
     """Score the model's answers overall, by scenario and against people, and the shortcuts' beside them."""
     target = target_of(test["label"])
-    human = people.compare(find_answers(task, dataset, settings), test, shortcuts, crossed)
+    references = {name: decided(test, answers, 0.5) for name, answers in task.references(dataset).items()}
+    rivals = {**shortcuts, **references}
+    human = people.compare(find_answers(task, dataset, settings), test, rivals, crossed)
     kept = test[[name for name in dict.fromkeys([*KEPT, *dataset.facts]) if name in test]]
 
-    baselines = {"chance": {name: Estimate(value=value) for name, value in target.chance(test).items()}}
-    baselines |= {name: ability(answers, crossed, task.metrics) for name, answers in shortcuts.items()}
+    others = {"chance": {name: Estimate(value=value) for name, value in target.chance(test).items()}}
+    others |= {name: ability(answers, crossed, task.metrics) for name, answers in rivals.items()}
     for name, scores in human.baselines.items():
-        baselines[name] = baselines.get(name, {}) | scores
+        others[name] = others.get(name, {}) | scores
     by_scenario = {
         name: ability(with_strata(rows), crossed, task.metrics) | human.by_scenario.get(name, {})
         for name, rows in test.groupby("scenario")
@@ -86,7 +88,8 @@ def score_stimuli(
         captions={**target.captions, **CAPTIONS, **human.captions, **task.captions},
         items=kept.astype(object).where(kept.notna(), None).to_dict("list") | human.columns,
         by_scenario=by_scenario,
-        baselines=baselines,
+        baselines={name: scores for name, scores in others.items() if name not in references},
+        references={name: others[name] for name in references},
         ceilings=human.ceilings,
         notes=human.notes + _notes(target, test),
         details=details,

@@ -37,6 +37,8 @@ class Evaluation(Record):
     items: dict[str, list[Any]]
     by_scenario: dict[str, dict[str, Estimate]] = {}
     baselines: dict[str, dict[str, Estimate]] = {}  # baseline, then metric
+    # Answers that are no shortcut, such as a simulator's with the true state: reference, then metric.
+    references: dict[str, dict[str, Estimate]] = {}
     ceilings: dict[str, Estimate] = {}  # by metric; that of `accuracy` is people's accuracy
     layer: str | None = None
     layers: dict[str, dict[str, Estimate]] = {}  # every layer tried, then metric
