@@ -91,7 +91,7 @@ def _require_variety(dataset: Dataset) -> None:
         )
 
 
-def _require_enough(dataset: Dataset, split: str, of_a_class: int, of_amounts: int) -> None:
+def require_enough(dataset: Dataset, split: str, of_a_class: int, of_amounts: int = 2) -> None:
     """Refuse a split with fewer groups than that."""
     stimuli = dataset.table[dataset.table["split"] == split]
     target = target_of(stimuli["label"])
@@ -133,10 +133,10 @@ def with_training(dataset: Dataset) -> Dataset:
     """The dataset with validation stimuli, unless it is cross-validated. One that is too small is refused."""
     _require_variety(dataset)
     if is_cross_validated(dataset):
-        _require_enough(dataset, "test", FOLDS, FEWEST_AMOUNTS)
+        require_enough(dataset, "test", FOLDS, FEWEST_AMOUNTS)
         folds(dataset)  # each must be large enough too
         return dataset
     dataset = replace(dataset, table=with_validation(dataset.table))
-    _require_enough(dataset, "train", 2, 2)
-    _require_enough(dataset, "validation", 1, 1)
+    require_enough(dataset, "train", 2)
+    require_enough(dataset, "validation", 1, 1)
     return dataset

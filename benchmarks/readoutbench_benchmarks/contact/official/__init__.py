@@ -29,10 +29,12 @@ class Official(TaskProtocol):
     readouts = ("linear",)
 
     def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
-        from readoutbench.evaluation.splits import require_both_labels
+        from readoutbench.evaluation.splits import require_enough
 
         self.task.require_columns(dataset)
-        return require_both_labels(self.task.labelled(dataset, settings), "train", 2)
+        labelled = self.task.labelled(dataset, settings)
+        require_enough(labelled, "train", 2)
+        return labelled
 
     def items(self, dataset: Dataset, rep: Representation | None, settings: Settings) -> Sequence[Item]:
         from readoutbench_benchmarks.contact.official import protocol
