@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import metadata
 from typing import Any, Literal
 
@@ -31,12 +32,18 @@ def codes(names: ArrayLike) -> np.ndarray:
     return np.unique(np.asarray(names).astype(str), return_inverse=True)[1]
 
 
+@lru_cache(maxsize=100)
+def _times_drawn(groups: int, draws: int, seed: int) -> np.ndarray:
+    """(draws, groups). It is kept, since every metric and baseline of a result takes the same resamples."""
+    return (
+        np.random.default_rng(seed).multinomial(groups, np.full(groups, 1 / groups), draws).astype(np.uint8)
+    )
+
+
 def bootstrap_weights(groups: ArrayLike, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
     """(draws, items): how often each item's group was drawn."""
     group = codes(groups)
-    count = group.max() + 1
-    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), size=draws)
-    return drawn[:, group].astype(float)
+    return _times_drawn(group.max() + 1, draws, seed)[:, group].astype(float)
 
 
 def jackknife_weights(groups: ArrayLike) -> np.ndarray:
@@ -113,15 +120,17 @@ def correlation(
     numbers = (numbers - numbers.mean(0)) / np.where(varies, spread, np.inf)
     # x and y come first, and then all that is regressed out.
     columns = np.column_stack([numbers, np.ones(len(numbers)), *map(membership, factors)])
+    count, width = columns.shape
+    products = (columns[:, :, None] * columns[:, None, :]).reshape(count, -1)
 
     def statistic(weights: np.ndarray) -> np.ndarray:
-        moments = (weights[:, None, :] * columns.T) @ columns
+        moments = (weights @ products).reshape(-1, width, width)
         inverse = np.linalg.pinv(moments[:, 2:, 2:], 1e-10, hermitian=True)
         explained = moments[:, :2, 2:] @ inverse @ moments[:, 2:, :2]
         left = moments[:, :2, :2] - explained
         variances = np.diagonal(left, axis1=1, axis2=2)
         # What rounding leaves of a fully explained column is no variance.
-        variances = np.where(variances > 1e-10 * len(columns), variances, 0)
+        variances = np.where(variances > 1e-10 * count, variances, 0)
         return np.clip(_ratio(left[:, 0, 1], np.sqrt(variances.prod(1))), -1, 1)
 
     return statistic

@@ -118,8 +118,7 @@ class Design:
 
     def scores(self, predictions: np.ndarray) -> Scores:
         """What each stimulus is decided on, from a readout's predictions for the `asked` rows."""
-        training_labels = self.table["label"][self.table["split"] == "train"]
-        restored = self.target.restored(predictions, training_labels)
+        restored = self.target.restored(predictions, self._training_labels)
         pooled = self.pooled(_as_scores(restored, self.asked.index))
         # An amount is decided in its own unit.
         return self._levelled(pooled) if self.is_fold and self.target.classes else pooled
@@ -170,11 +169,19 @@ class Design:
         bags = starts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
         return bags, labels, owners["group"].to_numpy()
 
+    @cached_property
+    def _training_labels(self) -> pd.Series:
+        return self.table["label"][self.table["split"] == "train"]
+
+    @cached_property
+    def _validation(self) -> Design:
+        return Design(self._held, self.of("validation"))
+
     def _judge(self, judged_by: str) -> Callable[[np.ndarray], float]:
         """It knows the labels of no test stimulus."""
         target = self.target
-        training_labels = self.table["label"][self.table["split"] == "train"]
-        held = Design(self._held, self.of("validation"))
+        training_labels = self._training_labels
+        held = self._validation
         labels = target.encoded(held._stimuli["label"].loc[held.rows["stimulus"]])
 
         def judge(predictions: np.ndarray) -> float:

@@ -14,10 +14,11 @@ from readoutbench import statistics
 from readoutbench.results import Statistic
 from readoutbench.targets import target_of
 
-# The variance that is missed, as a share of what is seen, for features that hold nothing. There it is
-# largest. `scripts/coverage.py` measures it. A decision keeps less of the readout's output than a score does.
+# The variance that is missed, as a share of what is seen, where the features hold nothing and it is largest.
+# `scripts/interval_coverage.py` checks the intervals that follow.
 MISSED_IN_SCORES = 0.7
-MISSED_IN_DECISIONS = 0.4
+# A decision keeps less of a readout's output, and least where a threshold from few stimuli adds its noise.
+MISSED_IN_DECISIONS = {"yes-no": 0.1, "choice": 0.4}
 
 
 def _explained_by_labels(statistic: Statistic, items: pd.DataFrame) -> float:
@@ -40,10 +41,12 @@ def widening(statistic: Statistic, items: pd.DataFrame) -> float:
     """What the resampled variance of a cross-validated score is multiplied by."""
     if statistic.kind == "error":  # mostly the labels' own spread, which resampling sees
         return 1.0
-    missed = MISSED_IN_DECISIONS if statistic.kind == "accuracy" else MISSED_IN_SCORES
-    return 1 + missed * _explained_by_labels(statistic, items)
+    if statistic.kind == "accuracy":
+        return 1 + MISSED_IN_DECISIONS[target_of(items["label"]).name]
+    return 1 + MISSED_IN_SCORES * _explained_by_labels(statistic, items)
 
 
-def kappa_widening(of_correlation: float) -> float:
-    """That of kappa, from that of the correlation with the same people."""
-    return 1 + (of_correlation - 1) * MISSED_IN_DECISIONS / MISSED_IN_SCORES
+def kappa_widening(correlation: Statistic, items: pd.DataFrame) -> float:
+    """That of kappa, given the statistic that correlates the model with the same people."""
+    missed = MISSED_IN_DECISIONS[target_of(items["label"]).name]
+    return 1 + missed * _explained_by_labels(correlation, items)

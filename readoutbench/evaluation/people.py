@@ -146,7 +146,7 @@ class People:
                 KAPPA,
                 self._kappa,
                 lambda rows: ceilings.kappa_ceiling(self.each(rows)),
-                lambda rows: kappa_widening(metrics["human_r"].widening(rows)),
+                lambda rows: kappa_widening(statistic, rows),
             )
         return metrics
 
