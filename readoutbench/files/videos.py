@@ -73,7 +73,7 @@ def _opened(path: str | Path) -> Iterator[InputContainer]:
     try:
         # Opening a file would otherwise decode several frames, only to describe them.
         options = {"skip_frame": "all", **DECODING}
-        container = av.open(address, options=options, container_options=CONTAINERS, metadata_errors="ignore")
+        container = av.open(address, options=options, container_options=CONTAINERS)
     except av.FFmpegError as error:
         raise UserError(
             f"{path} is cut short, or is not an MP4, MOV, MKV, WebM, AVI or MPEG video ({error.strerror}). "
