@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from readoutbench.errors import UserError
+from readoutbench.evaluation.climbing import side_by_side
 from readoutbench.evaluation.design import Design
-from readoutbench.evaluation.searching import side_by_side
 from readoutbench.prefetch import prefetch
 from readoutbench.protocols import Predictor, Readout
 from readoutbench.readouts import TransformerReadout

@@ -11,6 +11,7 @@ import pandas as pd
 from readoutbench.datasets import Dataset
 from readoutbench.evaluation import searching, splits
 from readoutbench.evaluation.attention import looks
+from readoutbench.evaluation.climbing import climb_ladder
 from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
@@ -102,7 +103,7 @@ def _curve(
 ) -> Search:
     """The whole ladder, on the model's own features."""
     criterion = searching.shipped_search(task, dataset, settings).criterion or (lambda best: best)
-    return searching.climb_ladder(task, design, features, settings, criterion, whole=True)
+    return climb_ladder(task, [design], features, settings, criterion, whole=True)
 
 
 def evaluate(

@@ -4,139 +4,67 @@ from __future__ import annotations
 
 import inspect
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from math import sqrt
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from readoutbench.cache import digest, package_version
 from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset, table_digest
+from readoutbench.errors import UserError
 from readoutbench.evaluation import people, splits
+from readoutbench.evaluation.climbing import climb_ladder, rungs_of, trial_count
 from readoutbench.evaluation.declaration import LADDER, Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.features.extraction import extract_items
-from readoutbench.ladder import Shape, cached_search, climb
-from readoutbench.prefetch import cores
+from readoutbench.ladder import cached_search, describe
 from readoutbench.progress import say
 from readoutbench.protocols import Readout, Tokens
-from readoutbench.readouts import TransformerReadout
 from readoutbench.registry import find_readout, task_identity
-from readoutbench.results import Rung, Search
+from readoutbench.results import Search
 from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile, write_features
+from readoutbench.targets import Target, target_of
 
-PAPER = TransformerReadout()
-# For a first look, whose few validation trials could not tell more rungs apart.
-SHORT_LADDER = (TransformerReadout(1, 1, 16), TransformerReadout(1, 4, 32))
 ENOUGH_TRIALS = 1000
 FEWEST_ANSWERED = 30
-# With this share of its training left, a rung may have 1 + ERROR_MARGIN x share times the allowed errors.
-ERROR_MARGIN = 2.0
-# More threads than this mostly wait for the interpreter.
-MOST_THREADS = 3
-
-
-def _is_ours(ladder: Sequence[Any]) -> bool:
-    return tuple(ladder) == LADDER[-len(ladder) :]
-
-
-def rungs_of(task: Declaration, settings: Settings) -> list[tuple[Shape, Readout]]:
-    """The ladder's readouts, each with what tells it from the others."""
-    readouts = map(
-        find_readout, SHORT_LADDER if _is_ours(task.ladder) and settings.size == "tiny" else task.ladder
-    )
-    return [(dict(one.shape) or {"readout": one.name, "rung": n}, one) for n, one in enumerate(readouts, 1)]
 
 
 def chosen_readout(task: Declaration, found: Search, settings: Settings) -> Readout:
     # A record that ships was made at the default size, and serves every size.
-    rungs = [*rungs_of(task, settings), *rungs_of(task, Settings())]
-    return next(one for shape, one in rungs if shape == found.chosen) if found.rungs else find_readout(PAPER)
+    rungs = [*rungs_of(task, settings, from_linear=True), *rungs_of(task, Settings())]
+    if not found.rungs:
+        rungs = [(one.shape, find_readout(one)) for one in LADDER]
+    return next(one for shape, one in rungs if shape == found.chosen)
 
 
-@contextmanager
-def side_by_side(settings: Settings) -> Iterator[int]:
-    """Yield how many small fits to run at once. Each has one thread, so that their number changes nothing."""
-    from readoutbench.models.devices import resolve_device
-    from readoutbench.readouts.network import torch_threads
-
-    with torch_threads(1):
-        # Torch's MPS back end is not safe to call from several threads.
-        yield 1 if resolve_device(settings.device).startswith("mps") else min(cores(), MOST_THREADS)
+def _standard_error(score: float, trials: int, metric: str = "accuracy") -> float:
+    """Of an accuracy or of a correlation."""
+    return sqrt(score * (1 - score) / trials) if metric == "accuracy" else (1 - score**2) / sqrt(trials)
 
 
-def needed_score(criterion: float, trials: int) -> float:
-    """The accuracy that lies one of its own standard errors above the criterion."""
-    return (criterion + 0.5 / trials + sqrt(criterion * (1 - criterion) / trials + 0.25 / trials**2)) / (
-        1 + 1 / trials
-    )
-
-
-def _standard_error(accuracy: float, trials: int) -> float:
-    return sqrt(accuracy * (1 - accuracy) / trials)
+def needed_score(criterion: float, trials: int, metric: str = "accuracy") -> float:
+    """The score that lies one of its own standard errors above the criterion."""
+    return brentq(lambda score: score - _standard_error(score, trials, metric) - criterion, criterion, 1)
 
 
 def doubt(found: Search) -> str | None:
     """A warning, where few trials leave a rung within two standard errors of the other verdict."""
     assert found.criterion is not None
-    margin = 2 * _standard_error(found.criterion, found.trials)
+    margin = 2 * _standard_error(found.criterion, found.trials, found.metric)
     if found.trials >= ENOUGH_TRIALS or all(abs(one.score - found.criterion) > margin for one in found.rungs):
         return None
     return f"The search had only {found.trials} validation trials, and its choice is a close one."
 
 
-def climb_ladder(
-    task: Declaration,
-    design: Design,
-    features: FeatureFile,
-    settings: Settings,
-    criterion: Any,
-    whole: bool = False,
-) -> Search:
-    """Climb on any features, a rung on each core. Unless it is `whole`, rungs may stop early."""
-    from readoutbench.readouts.network import CHECKS
-
-    rungs = rungs_of(task, settings)
-    problem = design.problem(features, settings, "accuracy")
-    shapes = [shape for shape, _ in rungs]
-    solved = list[int]()
-    # The sizes of other readouts than ours are known only once they are fitted.
-    whole = whole or not _is_ours(task.ladder)
-
-    def attempt(shape: Shape) -> Rung:
-        place = shapes.index(shape)
-
-        def stop(scores: Sequence[float]) -> bool:
-            if whole or callable(criterion):
-                return False
-            solved.extend([place] if scores[-1] >= criterion else [])
-            left = 1 - len(scores) / CHECKS
-            hopeless = left <= 0.6 and 1 - max(scores) > (1 - criterion) * (1 + ERROR_MARGIN * left)
-            # Rungs above one that is solved are never reported.
-            return hopeless or any(one <= place for one in solved)
-
-        fitted = rungs[place][1].fit(replace(problem, stop=stop, quick=True))
-        score = problem.judge(fitted.predict(problem.validation))
-        early = "stopped_early" in (fitted.facts or {})
-        return Rung(shape=shape, parameters=fitted.parameters, score=score, stopped_early=early)
-
-    trials = design.of("validation")["stimulus"].nunique()
-    with side_by_side(settings) as threads:
-        return climb(
-            shapes,
-            shapes.index,
-            attempt,
-            metric="accuracy",
-            criterion=criterion,
-            trials=trials,
-            whole=whole,
-            threads=threads,
-        )
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """(items, tokens, columns), with each column's unit taken out. Users' columns each have their own."""
+    spread = values.std(axis=(0, 1))
+    return (values - values.mean(axis=(0, 1))) / np.where(spread > 0, spread, 1)
 
 
 def ideal_features(
@@ -147,8 +75,9 @@ def ideal_features(
         last = rep.layers[-1]
         return extract_items(rep, design.items(trials, rep.frame_step), [last], 1, settings)[last]
     items = design.items(trials, None)
-    values = np.asarray(task.ideal(trials.table.set_index("id").loc[design.rows["stimulus"]]), np.float32)
+    values = np.asarray(task.ideal(trials.table.set_index("id").loc[design.rows["stimulus"]]), float)
     values = values if values.ndim == 3 else values.reshape(len(items), 1, -1)
+    values = _standardised(values).astype(np.float32)
     write_features(Path(folder, "ideal.h5"), items, [Tokens(values)], values.shape[1:], {})
     return FeatureFile(Path(folder, "ideal.h5"))
 
@@ -177,57 +106,90 @@ def _shipped(task: Declaration, dataset: Dataset, settings: Settings) -> Search 
     return None
 
 
+def _can_search(task: Declaration, dataset: Dataset) -> bool:
+    return bool(dataset.search) or task.has_ideal(dataset)
+
+
+def _suiting_the_data(dataset: Dataset) -> Search:
+    """In place of a search: the largest rung of one layer that the number of training stimuli can bear.
+
+    A layer has about 12 parameters for each unit of its width squared, so this allows about 12 a stimulus.
+    """
+    count = len(splits.folds(dataset)[0].ids("train"))
+    borne = [rung for rung in LADDER if rung.layers == 1 and rung.width**2 <= count]
+    chosen = (borne or LADDER[:1])[-1]
+    note = (
+        f"{dataset.name} has no idealised input to search on. The readout ({describe(chosen.shape)}) is the "
+        f"one that suits {count:,} training stimuli, chosen without looking at the model."
+    )
+    metric = target_of(dataset.table["label"]).headline
+    return Search(
+        metric=metric, criterion=None, rungs=[], chosen={**chosen.shape}, solved=False, trials=0, note=note
+    )
+
+
 def shipped_search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """What a run uses: the record that ships with a dataset, so that every machine has the same readout."""
-    return _shipped(task, dataset, settings) or _search(task, dataset, settings)
+    record = _shipped(task, dataset, settings)
+    if record:
+        return record
+    return _search(task, dataset, settings) if _can_search(task, dataset) else _suiting_the_data(dataset)
 
 
 def search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """Do the search, and say whether it agrees with the record that ships, if there is one."""
+    if not _can_search(task, dataset):
+        raise UserError(
+            f"{dataset.name} has no idealised input, so there is nothing to search on. For the task "
+            "`question`, add columns that start with `ideal.` to the table; another task needs scenes, or an "
+            "`ideal` of its own. Without one, `run` takes the readout that suits the amount of data."
+        )
     found = _search(task, dataset, settings)
     record = _shipped(task, dataset, settings)
     return found.model_copy(update={"shipped": record.chosen}) if record else found
 
 
+def _designs(task: Declaration, trials: Dataset) -> list[Design]:
+    """That of the training and validation stimuli or, where there is no split, one for each fold."""
+    table = trials.table.assign(scenario=trials.table.get("scenario", "all"))
+    if not splits.is_cross_validated(trials):
+        return [task.cut(table[table["split"] != "test"], searching=True)]
+    folds = splits.folds(replace(trials, table=table))
+    return [replace(task.cut(fold.table), is_fold=True) for fold in folds]
+
+
+def _judged(found: Search, criterion: float | None, target: Target) -> Search:
+    """A climb, with the criterion that it was for, and whatever should make its reader wary."""
+    judged = found.model_copy(update={"criterion": criterion or found.criterion, "needed": found.criterion})
+    chance = target.metrics[found.metric].floor or 0.0
+    by_luck = chance + 2 * _standard_error(chance, found.trials, found.metric)
+    if criterion is None and max(rung.score for rung in found.rungs) < by_luck:
+        note = "No readout clearly beats chance on the idealised input, so the smallest stands in."
+        return judged.model_copy(update={"solved": False, "chosen": found.rungs[0].shape, "note": note})
+    note = " ".join(filter(None, [found.note, doubt(found)]))
+    return judged.model_copy(update={"note": note or None})
+
+
 def _search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
-    """It sees no test stimulus, and not the run's seed, so every model gets the same readout."""
+    """It sees neither the model nor the run's seed, so every model gets the same readout."""
     criterion = _criterion(task, dataset, settings)
-    if not (dataset.search or (task.has_ideal(dataset) and dataset.ids("train"))):
-        note = f"{dataset.name} has no training scenes to search on, so the paper's readout stands in."
-        return Search(
-            metric="accuracy",
-            criterion=criterion,
-            rungs=[],
-            chosen=dict(PAPER.shape),
-            solved=False,
-            trials=0,
-            note=note,
-        )
     trials = splits.with_training(dataset.search()) if dataset.search else dataset
-    table = trials.table[trials.table["split"] != "test"].assign(scenario=trials.table.get("scenario", "all"))
-    count = len(trials.ids("validation"))
+    designs = _designs(task, trials)
+    target = designs[0].target
+    count = trial_count(designs)
     fixed = Settings(size=settings.size, device=settings.device)
 
     def near_best(best: float) -> float:
-        return best - _standard_error(best, count)
+        return best - _standard_error(best, count, target.headline)
 
     def make() -> Search:
         say("Searching for the smallest readout that solves the idealised input (once for this dataset)")
-        design = task.cut(table, searching=True)
-        goal = needed_score(criterion, count) if criterion else near_best
+        goal = needed_score(criterion, count, target.headline) if criterion else near_best
         with tempfile.TemporaryDirectory() as folder:
-            found = climb_ladder(
-                task, design, ideal_features(task, trials, design, fixed, folder), fixed, goal
-            )
-        note = " ".join(filter(None, [found.note, doubt(found)]))
-        return found.model_copy(
-            update={
-                "criterion": criterion or found.criterion,
-                "needed": found.criterion,
-                "note": note or None,
-            }
-        )
+            features = ideal_features(task, trials, designs[0], fixed, folder)
+            return _judged(climb_ladder(task, designs, features, fixed, goal), criterion, target)
 
+    table = designs[0].table
     content = table_digest(table), [trials.source(name).digest for name in table["id"]]
     code = task_identity(task), code_digest(__name__), package_version("torch")
-    return cached_search(digest(content, code, criterion, settings.size == "tiny"), make)
+    return cached_search(digest(content, code, target.name, criterion, settings.size == "tiny"), make)

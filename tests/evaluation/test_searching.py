@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from readoutbench import Settings, YesNoTask, search
+from readoutbench import Dataset, Settings, UserError, YesNoTask, run, search
 from readoutbench.evaluation import searching
 from readoutbench.registry import find_rep, find_task
 from readoutbench.registry.data import find_dataset
 from readoutbench.results import Rung, Search
+from tests.discs import ask, write_discs
 from tests.sliding import sliding
 
 
@@ -106,3 +107,43 @@ def test_a_ladder_for_one_search_leaves_the_callers_task_as_it_was():
     found = search(task, ladder=[DecisionTreeClassifier()], data=sliding())
     assert found.chosen["readout"] != "linear"
     assert task.ladder == ("linear",)
+
+
+@pytest.mark.parametrize(
+    ("label", "metric"), [("is_left", "accuracy"), ("colour", "accuracy"), ("radius", "r")]
+)
+def test_a_users_columns_are_cross_validated_from_a_linear_rung(tmp_path, label, metric):
+    table = write_discs(tmp_path)
+    columns = table[["is_left", "radius"]].join(pd.get_dummies(table["colour"])).astype(float)
+    columns["nuisance"] = np.random.default_rng(0).normal(0, 1e6, len(table))
+    columns = columns.add_prefix("ideal.")
+    found = search("question", data=ask(tmp_path, table.join(columns), label, *columns), criterion=0.9)
+    assert (found.metric, found.trials, found.solved) == (metric, len(table), True)
+    assert found.chosen["readout"] == "linear"
+
+
+def test_a_question_that_no_line_answers_climbs_past_the_linear_rung(tmp_path):
+    table = write_discs(tmp_path, 60)
+    table["ideal.side"] = table["is_left"].astype(int)
+    table["ideal.large"] = (table["radius"] > 5.5).astype(int)
+    table["agree"] = table["ideal.side"] == table["ideal.large"]
+    found = search("question", data=ask(tmp_path, table, "agree", "ideal.side", "ideal.large"), criterion=0.9)
+    assert found.rungs[0].score < 0.85
+    assert found.solved and found.chosen == {"layers": 1, "heads": 1, "width": 8}
+
+
+def test_without_an_idealised_input_the_data_size_the_readout_and_search_is_refused(tmp_path):
+    folder = ask(tmp_path, write_discs(tmp_path), "is_left")
+    with pytest.raises(UserError, match="nothing to search on"):
+        search("question", data=folder)
+    [result] = run("pixels", "question", "search", out=None, data=folder, grid=2)
+    assert result.readout.shape == {"layers": 1, "heads": 1, "width": 8}
+    assert any("without looking at the model" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("stimuli", "width"), [(255, 8), (256, 16), (1024, 32), (5000, 64)])
+def test_more_training_stimuli_bear_a_wider_readout(stimuli, width):
+    ids = [str(n) for n in range(stimuli + 1)]
+    table = pd.DataFrame({"id": ids, "split": ["test"] + ["train"] * stimuli, "label": True})
+    found = searching.shipped_search(YesNoTask(), Dataset("plain", "1", table, pytest.fail), Settings())
+    assert (found.chosen["layers"], found.chosen["width"]) == (1, width)
