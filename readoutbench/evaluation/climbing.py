@@ -135,5 +135,6 @@ def climb_ladder(
             criterion=criterion,
             trials=trial_count(designs),
             whole=whole,
-            threads=threads,
+            # A rung above the one that solves it could not be called off between folds.
+            threads=threads if len(designs) == 1 else 1,
         )

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from readoutbench.evaluation.design import Design
     from readoutbench.results import Evaluation, Metric
 
-# Layers, heads and width, in order of size. One layer reads 400 tokens as quickly at any width.
-SIZES = ((1, 1, 8), (1, 4, 16), (1, 4, 32), (1, 4, 64), (1, 4, 128))
+# Layers, heads and width, in order of size.
+SIZES = ((1, 1, 8), (1, 4, 16), (1, 4, 32), (1, 4, 64), (1, 8, 64), (2, 8, 64))
 LADDER = tuple(TransformerReadout(*size) for size in SIZES)
 
 

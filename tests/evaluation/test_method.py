@@ -144,9 +144,9 @@ def test_prediction_cannot_see_an_outcome_that_the_opening_hides():
     assert found.metrics["auc"].low < 0.5 < found.metrics["auc"].high
 
 
-def test_without_scenes_the_papers_readout_stands_in_and_the_result_says_so():
+def test_without_scenes_the_data_size_the_readout_and_the_result_says_so():
     found = evaluate(sliding(), "search", size="tiny", curve=True)
-    assert found.readout.width == 128 and not found.search.solved
+    assert found.readout.width == 8 and not found.search.solved
     assert any("without looking at the model" in note for note in found.notes)
     assert len(found.curve.rungs) == 2 and found.curve.solved
 

@@ -105,7 +105,7 @@ def test_a_ladder_for_one_search_leaves_the_callers_task_as_it_was():
 
     task = Parity()
     found = search(task, ladder=[DecisionTreeClassifier()], data=sliding())
-    assert found.chosen["readout"] != "linear"
+    assert found.chosen == {"estimator": "DecisionTreeClassifier()"}
     assert task.ladder == ("linear",)
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation import YesNoTask
-from readoutbench.evaluation.declaration import LADDER
 from readoutbench.protocols import TaskProtocol
 from readoutbench_benchmarks.contact.datasets import PHYSION, read_folder
 from readoutbench_benchmarks.contact.official import Official
@@ -88,8 +87,6 @@ class Detection(Contact):
     official_mode = "ocd"
     # People's accuracy on Physion v1.5 in the readout paper. It is no human figure for any other dataset.
     criterion = 0.9422
-    # Width 8 solves the point cloud of close calls, and then costs a model more than models differ.
-    ladder = LADDER[1:]
 
     def cut(self, table: pd.DataFrame, searching: bool = False) -> Design:
         from readoutbench_benchmarks.contact import snippets
