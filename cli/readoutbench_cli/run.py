@@ -47,7 +47,9 @@ def _estimate(as_json: bool, arguments: dict[str, Any]) -> None:
 
 @click.command()
 @click.option(
-    "--rep", multiple=True, help="A name, timm:MODEL, hf:MODEL, FILE.py:FUNCTION or FEATURES.h5. Repeatable."
+    "--rep",
+    multiple=True,
+    help="A name, timm:MODEL, hf:MODEL, FILE.py:FUNCTION, or features (.h5, .csv, .npy, .mat). Repeatable.",
 )
 @click.option("--task", multiple=True, help="A task's name, or `all` for the whole suite. Repeatable.")
 @click.option(

@@ -23,7 +23,7 @@ from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import say
 from readoutbench.protocols import Representation
-from readoutbench.registry import FEATURE_SUFFIXES, find_rep, find_task, is_feature_file
+from readoutbench.registry import FEATURE_SUFFIXES, find_rep, find_task
 from readoutbench.settings import Settings, several
 from readoutbench.store import FeatureFile
 
@@ -121,7 +121,7 @@ def extract(
     out = Path(out)
     chosen = Settings.of(**settings)
     paths = several(paths)
-    if not is_feature_file(out):
+    if out.suffix.lower() not in FEATURE_SUFFIXES:
         raise UserError(
             f"{out} is not the name of a feature file. End it in {' or '.join(FEATURE_SUFFIXES)}."
         )

@@ -27,6 +27,11 @@ SIZES = ((1, 1, 8), (1, 4, 16), (1, 4, 32), (1, 4, 64), (1, 8, 64), (2, 8, 64))
 LADDER = tuple(TransformerReadout(*size) for size in SIZES)
 
 
+def short_name(name: str) -> str:
+    """What stays the same when a table names a stimulus with its folder or extension."""
+    return re.sub(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$", "", name)
+
+
 class Declaration(Task):
     """The parts in which tasks differ. Most write only `version`, `ideal`, `criterion` and `baselines`."""
 
@@ -97,8 +102,8 @@ class Declaration(Task):
     # For a task whose field has file formats of its own.
 
     def short_name(self, name: str) -> str:
-        """What stays the same when a table names a stimulus with its folder or extension."""
-        return re.sub(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$", "", name)
+        """The task's own reading of the names that tables give its stimuli."""
+        return short_name(name)
 
     def read_answers(self, path: Path, dataset: Dataset) -> tuple[pd.DataFrame, str] | None:
         """People's answers in a form of the task's own, with a note on them. None for any other file."""

@@ -44,6 +44,14 @@ class Fold:
     chosen: Fit
 
 
+def _as_encoded(design: Design, features: Mapping[str, FeatureFile]) -> Design:
+    """The design or, where a video's one row of features stands for all its items, that of whole stimuli."""
+    [layer, *_] = features.values()
+    if design.rows["id"].isin(layer.ids).all():
+        return design
+    return Design.whole(design.table, is_fold=design.is_fold)
+
+
 def fit_folds(
     task: Declaration,
     dataset: Dataset,
@@ -54,7 +62,7 @@ def fit_folds(
     folds = []
     for divided in splits.folds(dataset):
         design = replace(task.cut(divided.table), is_fold=splits.is_cross_validated(dataset))
-        fits = fit_layers(readout, design, features, settings)
+        fits = fit_layers(readout, _as_encoded(design, features), features, settings)
         folds.append(Fold(divided, design, fits, best_layer(fits)))
     return folds
 
@@ -129,10 +137,11 @@ def evaluate(
     test = joined(fold.chosen.test for fold in folds)
     scored = score_stimuli(task, dataset, test, record, _baselines(task, dataset, folds), settings, crossed)
 
-    notes = [*scored.notes, *shown.design.notes]
+    encoded = _as_encoded(shown.design, features)
+    notes = [*scored.notes, *encoded.notes]
     details = {
         **scored.details,
-        "trained_on": shown.design.trained_on,
+        "trained_on": encoded.trained_on,
         "looks": looks(shown.chosen, features[layer]),
     }
     if search and search.note:
@@ -144,9 +153,9 @@ def evaluate(
         "layer": layer,
         "layers": _layer_scores(folds),
         "search": search,
-        "curve": _curve(task, dataset, shown.design, features[layer], settings) if settings.curve else None,
+        "curve": _curve(task, dataset, encoded, features[layer], settings) if settings.curve else None,
         "details": details,
         "notes": notes,
     }
-    design = replace(shown.design, rows=_scored_rows(folds))
+    design = replace(encoded, rows=_scored_rows(folds))
     return task.annotate(scored.model_copy(update=update), dataset, design)

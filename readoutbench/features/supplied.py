@@ -79,9 +79,9 @@ def check_match(supplied: FeatureFile, items: Sequence[Item], dataset: Dataset) 
         )
 
 
-def stated_origin(supplied: FeatureFile) -> dict[str, Any]:
+def stated_origin(supplied: FeatureFile, converted_from: Path | None = None) -> dict[str, Any]:
     """`model` and, if the file gives one, `precision`, for a result's provenance."""
-    weights = f"features from a file (sha256 {file_digest(supplied.path)[:12]})"
+    weights = f"features from a file (sha256 {file_digest(converted_from or supplied.path)[:12]})"
     try:
         stated = json.loads(supplied.provenance)
         return {

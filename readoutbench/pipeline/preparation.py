@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from readoutbench.adapting import as_representation
 from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import Unsuited, UserError, unknown
+from readoutbench.evaluation.declaration import short_name
 from readoutbench.features import representations
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.extraction import applied, extract_items
@@ -18,7 +20,7 @@ from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.pipeline.planning import rep_name
 from readoutbench.progress import say_once
 from readoutbench.protocols import Alignment, Readout, Representation, Task, TaskProtocol
-from readoutbench.registry import find_protocol, find_readout, find_rep, is_feature_file
+from readoutbench.registry import ROW_SUFFIXES, find_protocol, find_readout, find_rep, is_feature_file
 from readoutbench.registry.data import find_dataset
 from readoutbench.registry.entry_points import installed
 from readoutbench.settings import Settings
@@ -36,6 +38,7 @@ class Preparation:
     layers: tuple[str, ...]
     rep: Representation | None = None
     supplied: Any = None
+    given_file: Path | None = None  # the user's own, where `supplied` was converted from it
 
     @property
     def protocol(self) -> TaskProtocol:
@@ -59,7 +62,9 @@ class Preparation:
 
     @property
     def origin(self) -> dict[str, Any]:
-        return {"model": representations.provenance(self.rep)} if self.rep else stated_origin(self.supplied)
+        if self.rep:
+            return {"model": representations.provenance(self.rep)}
+        return stated_origin(self.supplied, self.given_file)
 
 
 def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
@@ -137,9 +142,26 @@ def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) 
     return Preparation(task, dataset, settings, protocol.items(dataset, rep, settings), layers, rep=rep)
 
 
+def _prepare_rows(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:
+    """A table or an array with a row for each stimulus."""
+    from readoutbench.evaluation.answers import match_ids
+    from readoutbench.features.rows import as_feature_file, items_in
+
+    items = find_protocol(task, settings).items(dataset, None, settings)
+    ids = list(dict.fromkeys([*dataset.table["id"], *(item.id for item in items)]))
+    match = partial(match_ids, ids=ids, short_name=getattr(task, "short_name", short_name))
+    supplied = FeatureFile(as_feature_file(path, items, match, settings.rep_option))
+    items = items_in(supplied.ids, items)
+    return Preparation(task, dataset, settings, items, ("features",), supplied=supplied, given_file=path)
+
+
 def _prepare_file(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:
-    if settings.layer or settings.weights or settings.untrained or settings.rep_option:
+    if settings.layer or settings.weights or settings.untrained:
         raise UserError(f"{path} holds finished features: --layer, --weights and --untrained do not apply.")
+    if path.suffix.lower() in ROW_SUFFIXES:
+        return _prepare_rows(path.expanduser(), task, settings, dataset)
+    if settings.rep_option:
+        raise UserError(f"{path} holds finished features with their ids; leave out --rep-option.")
     protocol = find_protocol(task, settings)
     converted = protocol.read_features(path, dataset, settings)
     supplied = FeatureFile(converted or path)

@@ -73,6 +73,7 @@ def _as_typed(option: Any) -> Any:
 
 def anchor(job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The values of one job, with those that are paths made relative to the sweep file's folder."""
+    from readoutbench.registry import is_feature_file
     from readoutbench.registry.data import list_data
 
     def beside(name: str) -> str:
@@ -84,7 +85,7 @@ def anchor(job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     anchored = dict(job)
     if "rep" in job:
         head, colon, tail = job["rep"].partition(":")
-        if head.endswith((".py", ".h5", ".hdf5")):
+        if head.endswith(".py") or is_feature_file(head):
             anchored["rep"] = beside(head) + colon + tail
         elif tail.startswith((".", "~")):
             anchored["rep"] = f"{head}:{Path(beside(tail)).absolute()}"

@@ -18,6 +18,7 @@ from readoutbench.registry.entry_points import Entry, entries, in_file, load, lo
 from readoutbench.settings import Settings
 
 FEATURE_SUFFIXES = (".h5", ".hdf5")
+ROW_SUFFIXES = (".csv", ".tsv", ".xlsx", ".npy", ".npz", ".mat")  # of features with a row for each stimulus
 PROTOCOL_MEMBERS = ("readouts", "alignment", "items", "evaluate")
 
 
@@ -87,7 +88,7 @@ def find_readout(spec: Any) -> Readout:
 
 
 def is_feature_file(spec: object) -> bool:
-    return isinstance(spec, str | Path) and Path(spec).suffix.lower() in FEATURE_SUFFIXES
+    return isinstance(spec, str | Path) and Path(spec).suffix.lower() in FEATURE_SUFFIXES + ROW_SUFFIXES
 
 
 def _keywords(spec: str, accepted: list[str], settings: Settings) -> dict[str, Any]:
