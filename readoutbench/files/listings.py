@@ -17,7 +17,8 @@ from readoutbench.files.tables import (
     titled,
     typed,
 )
-from readoutbench.files.unused import joins_groups, list_unused, loose_cells, undeclared
+from readoutbench.files.unused import joins_groups, list_unused, loose_cells, option, undeclared
+from readoutbench.progress import say_once
 
 FLAG = "--data-option"
 # The roles that divide stimuli, besides `group`. A column that follows one of them says nothing new.
@@ -45,7 +46,19 @@ def _refuse_groupings(
     suspects = [title for title in unused if joins_groups(cells[title], groups, known)]
     if suspects:
         fitting = [role for role in ("group", "split", "scenario") if role in roles and role not in rows]
-        raise undeclared(table.path, suspects, "it groups stimuli", fitting or ["group"], options, FLAG)
+        namings = [option(role, suspects[0]) for role in fitting or ["group"]]
+        raise undeclared(table.path, suspects, "it groups stimuli", namings, options, FLAG)
+
+
+def size_notes(size: str) -> list[str]:
+    """A folder has one size. Another is said at once, as the user may expect a short run, and recorded."""
+    if size == "default":
+        return []
+    note = f"A folder has one size, so --size {size} uses all of its stimuli."
+    if size == "tiny":
+        note += " It shortens only the search and any training, and the result is not ranked."
+    say_once(note)
+    return [note]
 
 
 def read_listing(

@@ -14,7 +14,7 @@ from readoutbench.errors import UserError, some
 from readoutbench.files.headers import remembered, video_facts
 from readoutbench.files.images import IMAGE_SUFFIXES, FileSource, ImageSource, common_background
 from readoutbench.files.labels import KINDS, declared_target, plain_target
-from readoutbench.files.listings import FLAG, read_listing
+from readoutbench.files.listings import FLAG, read_listing, size_notes
 from readoutbench.files.tables import find_table, read_columns, titled
 from readoutbench.files.videos import VideoSource
 from readoutbench.settings import Settings
@@ -183,5 +183,7 @@ def read_stimulus_folder(
         version=digest(table.to_json(orient="values"), list(content[table.index]))[:12],
         table=table.reset_index(drop=True),
         source=sources.__getitem__,
-        notes=tuple(listing.notes),
+        ranked=settings.size != "tiny",
+        conditions={"size": "tiny"} if settings.size == "tiny" else {},
+        notes=(*listing.notes, *size_notes(settings.size)),
     )

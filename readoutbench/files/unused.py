@@ -47,17 +47,16 @@ def undeclared(
     path: Path,
     suspects: Sequence[str],
     does: str,
-    roles: Sequence[str],
+    namings: Sequence[str],
     options: Mapping[str, str],
     flag: str,
 ) -> UserError:
-    """The error for unused columns that could change the score. `does` says how; `roles` might fit them."""
+    """The error for unused columns that could change the score. `does` says how; `namings` might fit."""
     dismissed = [options["ignore"]] if options.get("ignore") else []
     dismissal = option("ignore", ",".join([*dismissed, *suspects]))
-    namings = " or ".join(option(role, suspects[0]) for role in roles)
     return UserError(
         f"{path}: the column {some(map(repr, suspects), 12)} is not used, yet {does}, so it could change "
-        f"the score. Give it a role with {flag} {namings}, or dismiss it with {flag} {dismissal}."
+        f"the score. Use it with {flag} {' or '.join(namings)}, or dismiss it with {flag} {dismissal}."
     )
 
 

@@ -314,12 +314,13 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
 
     with atomic(Path(path).absolute()) as draft, av.open(str(draft), "w") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "16"})
+        encoder = stream.codec_context
         # BT.601, by which frames are converted here. Untagged, a browser would take them for BT.709.
-        stream.codec_context.colorspace = 6
+        encoder.colorspace = 6
         for number, frame in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape[:2]
+                encoder.height, encoder.width = frame.shape[:2]
                 # Every player takes 4:2:0, but it needs even sides.
-                stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
+                encoder.pix_fmt = "yuv444p" if encoder.height % 2 or encoder.width % 2 else "yuv420p"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())

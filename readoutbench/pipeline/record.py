@@ -13,6 +13,7 @@ from typing import Any
 
 from readoutbench.cache import package_version
 from readoutbench.datasets import Dataset
+from readoutbench.files.studies.filters import without_names
 from readoutbench.pipeline.planning import Job, shareable
 from readoutbench.pipeline.preparation import Preparation
 from readoutbench.protocols import Task
@@ -27,7 +28,7 @@ PACKAGES = ("readoutbench", "numpy", "scipy", "torch", "timm", "transformers", "
 def describe_run(rep: Any, task: str, readout: Any, settings: Settings, action: Any = "run") -> Run:
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {key: shareable(str(text)) for key, text in value.items()}
+            return {key: shareable(str(text)) for key, text in without_names(value).items()}
         if isinstance(value, tuple):
             return [plain(one) for one in value]
         if isinstance(value, str | Path):

@@ -19,6 +19,10 @@ def _trials(rows):
     yield False, conditions[0], None, 0, None
 
 
+def _right_key(key, correct):
+    return key if correct else {"f": "j", "j": "f", None: "f"}[key]
+
+
 def _save(path, records, encoding="utf-8", before="", missing="", **dialect):
     with path.open("w", encoding=encoding, newline="") as stream:
         stream.write(before)
@@ -55,7 +59,9 @@ def opensesame(stem, rows):
     records = [
         one
         | {"acc": 100, "accuracy": 100, "avg_rt": 800, "total_correct": number, "total_response_time": 77}
-        | {"correct": correct, "correct_keyboard": correct, "correct_response": "j", "response": str(key)}
+        | {"correct": correct, "correct_keyboard": correct, "correct_response": _right_key(key, correct)}
+        | {"response": str(key), "response_keyboard": str(key)}
+        | {"response_feedback": "space", "response_time_feedback": 700 + number // 10}
         | {"response_time": time or 9000, "response_time_keyboard": time or 9000, "time_keyboard": 5}
         | {"practice": "yes" if practice else "no", "count_trial_sequence": number}
         | {"subject_nr": 0, "subject_parity": "even"}
@@ -66,10 +72,11 @@ def opensesame(stem, rows):
 
 def _eprime(rows):
     for practice, one, key, correct, time in _trials(rows):
-        probe = {"ACC": correct, "CRESP": "j", "RESP": key or "", "RT": time or 0, "RTTime": 123456}
+        probe = {"ACC": correct, "CRESP": _right_key(key, correct), "RESP": key or "", "RT": time or 0}
+        others = {"Fixation.ACC": 0, "Fixation.RT": 0, "Welcome.RESP": "{SPACE}", "Welcome.RT": 5210}
         yield (
             practice,
-            one | {"Fixation.ACC": 0, "Fixation.RT": 0} | {f"Probe.{k}": v for k, v in probe.items()},
+            one | others | {f"Probe.{k}": v for k, v in probe.items()},
         )
 
 
@@ -118,3 +125,16 @@ def write_logs(writer, folder, trials):
     for person, rows in trials.groupby("participant"):
         writer(folder / person, rows)
     return {"encoding": "utf-16"} if writer in (edataaid, eprime_log) else {}
+
+
+TITLES = ["id", "acc", "score", "time", "subject", "session_id", "key", "answer", "item", "Spalte 3", "block"]
+
+
+def disguised(table, rng):
+    """With its rows and columns in any order, and some titles in capitals or replaced by others."""
+    others = list(rng.permutation(TITLES))
+    titles = {
+        title: rng.choice([title, title.upper(), others.pop()], p=[0.6, 0.25, 0.15])
+        for title in table.columns
+    }
+    return table.iloc[rng.permutation(len(table)), rng.permutation(table.shape[1])].rename(columns=titles)

@@ -46,16 +46,17 @@ class Contact(YesNoTask):
     columns = ("n_frames", "fps")
     captions = CAPTIONS
     official_mode: str  # the evaluator's name for the task
+    predicting = False  # whether only a video's opening is shown
 
     @property
     def protocols(self) -> Mapping[str, TaskProtocol]:  # type: ignore[override]
         return {"official": Official(self, self.official_mode)}
 
     def load(self, settings: Settings) -> Dataset:
-        return read_folder(settings)
+        return read_folder(settings, predicting=self.predicting)
 
     def labels(self, settings: Settings) -> Dataset:
-        return read_folder(settings, videos=False)
+        return read_folder(settings, videos=False, predicting=self.predicting)
 
     def short_name(self, name: str) -> str:
         from readoutbench_benchmarks.contact.datasets.physion.names import canonical
@@ -135,6 +136,7 @@ class Prediction(Contact):
     default_data = "simulated"
     prompt = "Will the red object touch the yellow one?"
     official_mode = "ocp"
+    predicting = True
 
     def require_columns(self, dataset: Dataset) -> None:
         super().require_columns(dataset)

@@ -149,13 +149,14 @@ class PhysionV15(PhysionV1):
     people = ()
 
 
-def read_folder(settings: Settings, videos: bool = True) -> Dataset:
+def read_folder(settings: Settings, videos: bool = True, predicting: bool = False) -> Dataset:
     """A copy of Physion, or a lab's own videos. Without `videos`, the test labels are enough."""
     from readoutbench_benchmarks.contact.datasets import lab, physion
 
     folder = Path(settings.data).expanduser()
     if not folder.is_dir():
         raise UserError(f"{settings.data} is a file; give --data the folder that holds the videos.")
-    if release := physion.recognise(folder):
+    release = physion.recognise(folder)
+    if release:
         return physion.load(release, settings, videos)
-    return lab.load(folder, settings, videos)
+    return lab.load(folder, settings, videos, predicting)

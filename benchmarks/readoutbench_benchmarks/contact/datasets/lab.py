@@ -29,7 +29,16 @@ def _check_contact_frames(listed: Listed) -> None:
     )
 
 
-def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset:
+def _check_openings(listed: Listed) -> None:
+    _check_contact_frames(listed)
+    listed.refuse(
+        listed.table["contact_frame"] < listed.table["cutoff_frame"],
+        "the opening shows the contact, so there is nothing to predict; make cutoff_frame at most "
+        "contact_frame, remove the row, or use --task contact",
+    )
+
+
+def load(folder: str | Path, settings: Settings, videos: bool = True, predicting: bool = False) -> Dataset:
     """With `videos` false the table alone will do, which is enough to score predictions."""
     dataset = read_stimulus_folder(
         replace(settings, data=folder),
@@ -37,6 +46,6 @@ def load(folder: str | Path, settings: Settings, videos: bool = True) -> Dataset
         files=videos,
         stems=TABLES,
         further={"contact_frame": "integer"},
-        check=_check_contact_frames,
+        check=_check_openings if predicting else _check_contact_frames,
     )
-    return replace(dataset, conditions={"cued": "unknown"})
+    return replace(dataset, conditions={**dataset.conditions, "cued": "unknown"})

@@ -13,11 +13,16 @@ from readoutbench.cache import digest
 from readoutbench.datasets import Dataset, table_digest
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.answers import coverage, given_trials, keep_known, match_ids
-from readoutbench.files.cells import one_spelling
+from readoutbench.files.cells import FLAGS, one_spelling
 from readoutbench.files.images import ImageSource, common_background
-from readoutbench.files.screening import screen_times
+from readoutbench.files.listings import size_notes
+from readoutbench.files.studies.correctness import SPOKEN, check_labels
+from readoutbench.files.studies.participants import settle_sessions
+from readoutbench.files.studies.reading import read_trials
+from readoutbench.files.studies.times import refuse_unused_times, screen_times
+from readoutbench.files.studies.trials import LOGGED, Request, Trials
 from readoutbench.files.tables import NoTable, find_table
-from readoutbench.files.trials import LOGGED, Trials, read_trials
+from readoutbench.files.unused import joins_groups, varies_within
 from readoutbench.settings import Settings
 from readoutbench_benchmarks.sameness.datasets.experiments import experiment
 from readoutbench_benchmarks.sameness.datasets.pairs import PAIR_COLUMNS, pairs_and_responses
@@ -88,9 +93,21 @@ def _pairs(trials: Trials) -> None:
     rows["axis"] = rows.get("axis", "all")
 
 
+def _refuse_groupings(trials: Trials) -> None:
+    """An unused column that sorts the pairs into sets may name their objects, or their axes."""
+    rows = trials.rows
+    conditions = rows.groupby(["angle", "same", "axis"]).ngroup()
+
+    def groups_pairs(cells: pd.Series) -> bool:
+        return not varies_within(cells, rows["id"]) and joins_groups(cells, rows["group"], [conditions])
+
+    trials.refuse_unused(groups_pairs, "it groups the pairs", "object", "axis")
+
+
 def _sources(folder: Path, rows: pd.DataFrame, grey: str | None) -> dict[str, ImageSource]:
     files = sorted({*rows["left"], *rows["right"]})
-    if missing := [file for file in files if not (folder / file).is_file()]:
+    missing = [file for file in files if not (folder / file).is_file()]
+    if missing:
         raise UserError(
             f"{folder}: trials name pictures that are not in its folder: {some(missing)}. Check the names."
         )
@@ -106,16 +123,25 @@ def _sources(folder: Path, rows: pd.DataFrame, grey: str | None) -> dict[str, Im
 
 def load(folder: Path, settings: Settings) -> Dataset:
     path = find_table(folder, "pairs") or folder
+    request = Request(settings.data_option, "--data-option", [COLUMNS], OPTIONAL, True, ["background"])
     try:
-        trials = read_trials(path, settings.data_option, "--data-option", [COLUMNS], OPTIONAL, ["background"])
+        trials = read_trials(path, request)
     except NoTable as cause:
         raise UserError(f"{cause} The folder needs a pairs.csv, or a file for each participant.") from None
+    settle_sessions(trials)
     _pairs(trials)
+    _refuse_groupings(trials)
     if "rt" in trials.rows:
         notes = screen_times(trials, trials.rows["same"])
+    elif settings.humans:
+        notes = trials.remarks()
     else:
-        untimed = f"{path.name} has no response times. For human scores, add rt_ms or give --humans."
-        notes = trials.notes if settings.humans else [*trials.notes, untimed]
+        refuse_unused_times(trials)
+        notes = [
+            *trials.remarks(),
+            "The pairs have no response times. For human scores, add rt_ms or --humans.",
+        ]
+    notes += size_notes(settings.size)
     sources = _sources(folder, trials.rows, settings.data_option.get("background"))
     # Copies of one picture count once in the fits.
     first: dict[str, str] = {}
@@ -135,13 +161,15 @@ def with_humans(dataset: Dataset, table: pd.DataFrame, settings: Settings) -> Da
     """Any dataset of pairs, with the times of `--humans` in place of its own. `table` is its `trials`."""
     shown = table.query("split == 'test'").set_index("id")["label"]
     sides = [{"left": "text", "right": "text"}, {"stimulus": "text"}]
-    trials = given_trials("sameness", dataset, settings, sides, timed=True)
+    trials = given_trials("sameness", dataset, settings, sides, LOGGED | {"same": "text"}, timed=True)
     if not trials:
         return dataset
     if "rt" not in trials.rows:
-        raise UserError(f"{trials.path} has no response times. Add rt_ms, or give {trials.flag} rt=COLUMN.")
+        raise trials.lacking("response times", "rt")
     keep_known(trials, match_ids(trials.rows["name"], list(shown.index), _short), list(shown.index))
-    notes = screen_times(trials, trials.rows["id"].map(shown))
+    truth = trials.rows["id"].map(shown).astype(bool)
+    check_labels(trials, "same", FLAGS | SPOKEN, truth)
+    notes = screen_times(trials, truth)
     logged = trials.rows.filter(LOGGED_COLUMNS)
     notes.append(coverage(logged.dropna(subset="rt_ms")["id"], list(shown.index)))
     pairs = dataset.extras["pairs"].drop(columns=["human", "human_centred", "trial"], errors="ignore")

@@ -6,6 +6,7 @@ import pytest
 import readoutbench
 from readoutbench import Settings, UserError
 from readoutbench_benchmarks.contact.datasets import lab
+from readoutbench_benchmarks.contact.tasks import Detection, Prediction
 from tests.physion_files import CONTACT, write_mp4
 
 
@@ -86,6 +87,19 @@ def test_the_version_follows_content_and_not_row_order(folder):
 def test_mistakes_are_refused_with_their_row(folder, change, message):
     with pytest.raises(UserError, match=message):
         lab.load(listed(folder, change), Settings())
+
+
+def test_an_opening_that_shows_the_contact_is_refused_for_prediction_alone(tmp_path):
+    settings = Settings(data=listed(tmp_path, contact_frame=[9, None] * 7, cutoff_frame=[9] * 12 + [10, 10]))
+    assert len(Detection().labels(settings).table) == 14
+    with pytest.raises(UserError, match=r"videos.csv, row 14 \(day 1/trial_12.5.mp4\): the opening shows"):
+        Prediction().labels(settings)
+
+
+def test_a_size_is_not_passed_over_in_silence(tmp_path):
+    whole, tiny = (lab.load(listed(tmp_path), Settings(size=size), False) for size in ("default", "tiny"))
+    assert whole.ranked and not whole.notes
+    assert not tiny.ranked and "uses all of its stimuli" in tiny.notes[0] and len(tiny.table) == 14
 
 
 def test_a_labs_videos_and_people_run_end_to_end(folder):
