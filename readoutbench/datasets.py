@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
 from readoutbench.cache import digest
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "validation", "test")
 SNIPPET_SECONDS = 0.15
+MOST_FRAMES = 1024  # that a model may ask for, of one item
 
 
 class Source(Protocol):
@@ -121,6 +122,16 @@ class Item:
     frames: tuple[int, ...] = (0,)
     times: tuple[float, ...] = (0.0,)  # simulated seconds from the item's first frame
     rollout: float = 0.0  # seconds past the last frame that a dynamics model is asked to imagine
+    group: str = ""  # the stimulus's, where it is known
+    cut_at: int | None = None  # the frame at which the item starts, where a model is not shown that one
+
+    @property
+    def start(self) -> int:
+        return self.frames[0] if self.cut_at is None else self.cut_at
+
+    def held_still(self) -> Item:
+        """The same item with its last frame in place of every frame. Its times are unchanged."""
+        return replace(self, frames=(max(self.frames),) * len(self.frames), cut_at=self.start)
 
 
 def snippet_start(number: int, fps: float, seconds: float = SNIPPET_SECONDS) -> int:
@@ -134,17 +145,67 @@ def snippet_count(n_frames: int, fps: float, seconds: float = SNIPPET_SECONDS) -
     return count + (snippet_start(count, fps, seconds) < n_frames - 1)
 
 
-def spaced_frames(
-    first: int, last: int, seconds: float, n_frames: int, step: float | None, count: int = 2
-) -> tuple[tuple[int, ...], tuple[float, ...]]:
-    """Frames from `first` to `last`, and their times: `count` of them, or about `step` seconds apart.
+def frame_count(given: object, name: str) -> int | None:
+    """A number of frames, from Python or from an option. None stays None."""
+    if given is None:
+        return None
+    if not str(given).isdecimal() or not 1 <= int(str(given)) <= MOST_FRAMES:
+        raise UserError(f"{name} is {given!r}; give one whole number of frames, from 1 to {MOST_FRAMES}.")
+    return int(str(given))
 
-    A frame past the video's end is its last.
-    """
-    count = 1 + max(1, round(seconds / step)) if step and count > 1 else count
-    shares = [n / max(1, count - 1) for n in range(count)]
-    frames = tuple(min(first + round(share * (last - first)), n_frames - 1) for share in shares)
-    return frames, tuple(round(share * seconds, 6) for share in shares)
+
+def _evenly(last: int, count: int) -> list[int]:
+    """So many numbers from 0 to `last`, evenly spread. One alone is the last."""
+    return [round(last * n / (count - 1)) for n in range(count)] if count > 1 else [last]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which of an item's frames a model asks for. One that asks for nothing gets the task's usual number."""
+
+    frames: int | None = None  # so many, where the item has them
+    fewest: int = 1  # a shorter clip is filled up to this with repeated frames
+    step: float | None = None  # seconds between frames
+
+    def choose(
+        self, first: int, last: int, seconds: float, n_frames: int, usual: int = 2
+    ) -> tuple[tuple[int, ...], tuple[float, ...]]:
+        """Distinct frames from `first` to `last`, which are `seconds` apart, and their true times.
+
+        The last is always among them. A frame past the end of the video's `n_frames` is its last, held.
+        """
+        span = last - first
+        if not span:
+            return (last,), (0.0,)
+        fps = span / seconds
+        if self.frames:
+            count = self.frames
+        elif self.step:
+            count = 1 + max(1, round(seconds / self.step))
+        else:
+            count = usual
+        count = min(max(count, self.fewest), span + 1)
+        if self.frames and self.step:
+            # It gets both where the item is long enough, and so sees only the end of a longer one.
+            span = min(span, max(count - 1, round((count - 1) * self.step * fps)))
+        offsets = _evenly(span, count)
+        frames = tuple(min(last - span + offset, n_frames - 1) for offset in offsets)
+        return frames, tuple(round((offset - offsets[0]) / fps, 6) for offset in offsets)
+
+    def length(self, item: Item) -> int:
+        """How many frames the model's clip of this item has."""
+        count = max(self.fewest, len(item.frames))
+        return min(count, self.frames or count)
+
+    def filled(self, item: Item) -> Item:
+        """The item with as many frames as the model takes: its own, evenly repeated or thinned."""
+        count = self.length(item)
+        if count == len(item.frames):
+            return item
+        places = _evenly(len(item.frames) - 1, count)
+        frames = tuple(item.frames[place] for place in places)
+        times = tuple(item.times[place] for place in places)
+        return replace(item, frames=frames, times=times, cut_at=item.start)
 
 
 def items_digest(items: Sequence[Item]) -> str:

@@ -58,9 +58,11 @@ class Representation(Plugin, Protocol):
     layers: Sequence[str] = ("output",)  # the main stages, shallowest first
     all_layers: Sequence[str] = ()  # further names that `--layer` accepts
     layouts: Mapping[str, str] = {}  # for each layer, how its output becomes tokens, in words
-    size: int | None = None  # the side, in pixels, that the model works at
+    size: int | None = None  # every frame is padded to a square and resized to this side, in pixels
+    resizes_itself: bool = False  # if True, frames come as they are, and `size` is only a hint for renderers
+    frames: int | None = None  # how many a clip has; they are spread over the item
+    min_frames: int | None = None  # for a model that takes any number from this one up, to `frames` if set
     frame_step: float | None = None  # seconds between the frames that a clip or scene model expects
-    min_frames: int | None = None  # in a clip
     batch_size: int | Callable[[str], int] = 8  # a method takes the device
     # If set, a token is a set of points with this many numbers each, and a point-wise MLP replaces PCA.
     point_channels: int | None = None
@@ -176,6 +178,12 @@ class Alignment:
     poolings: tuple[str, ...] = ()
     even: bool = False  # as in `Batch`, unless the user names a grid
     pca: bool = True  # False where features are taken raw, at their own width
+    histories: bool = True  # False keeps a place's moments as separate tokens
+
+    @property
+    def joins(self) -> bool:
+        """Whether each place's moments become one token. PCA over whole items joins all tokens anyway."""
+        return self.histories and self.over == "tokens"
 
 
 class TaskProtocol(Protocol):

@@ -14,6 +14,7 @@ CHOICES = {
     "precision": ("fp32", "bf16", "fp16"),
     "renderer": ("mitsuba", "blender"),
     "preset": ("small", "published"),
+    "control": ("none", "still"),
 }
 TYPES: dict[str, tuple[Any, str]] = {
     "pca": (bool, "True or False; the width after PCA is the task's"),
@@ -58,6 +59,7 @@ class Settings:
     grid: int | None = None  # cells along each side after pooling; None is the task's default
     weights: str | None = None
     untrained: bool = False
+    control: str = "none"  # "still" shows the model an item's last frame in place of every frame
     preset: str = "small"  # the size of a model that is trained here
     humans: str | None = None
     seed: int = 0

@@ -29,10 +29,10 @@ PROCESSES.set_forkserver_preload(
 
 
 def command(folder, words, fault):
-    from readoutbench.features import extraction
+    from readoutbench.features import parts
 
     os.environ["READOUTBENCH_CACHE"] = str(folder / "cache")
-    extraction.SHARD_FRAMES["images"] = 24
+    parts.MOST_SHARD_FRAMES = 24
     for stream, name in enumerate(["out", "err"], 1):
         os.dup2(os.open(folder / f"{os.getpid()}.{name}", os.O_WRONLY | os.O_CREAT), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -39,7 +39,7 @@ def list_names(kind: str | None, rep: str | None, **settings: Any) -> None:
 @click.option("--rep", required=True)
 @click.option("--out", required=True, metavar="FILE.h5")
 @click.option("--task", help="Write this task's aligned features, in place of PATHS.")
-@options.settings("layer", "grid", "pca", *options.MODEL, "seed", *options.DATA)
+@options.settings("layer", "grid", "pca", *options.MODEL, "control", "seed", *options.DATA)
 def extract(**arguments: Any) -> None:
     """Write features of images, videos or a task's items to HDF5.
 

@@ -29,9 +29,6 @@ class Pixels:
         self.fixed = size is not None
         self.size = FRAME if size is None else parse_size(size)
 
-    def prepare(self, image: np.ndarray) -> np.ndarray:
-        return resize_square(image, self.size)
-
     def encode(self, batch: Batch) -> Tokens:
         most = min(batch.grid, FRAME // PATCH) if batch.even and not self.fixed else batch.grid
         # A coarse grid gets a smaller picture, which keeps its tokens narrow.

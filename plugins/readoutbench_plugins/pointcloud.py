@@ -5,11 +5,12 @@ from itertools import product
 import numpy as np
 
 from readoutbench.cache.code import code_digest
-from readoutbench.datasets import SNIPPET_SECONDS
+from readoutbench.datasets import SNIPPET_SECONDS, frame_count
 from readoutbench.protocols import Batch, Tokens
 from readoutbench.scene import Mesh, Scene
 
 POINTS = 20
+CHANNELS = 6
 # Towards a cube's corners and faces. The vertices furthest along them outline the shape.
 DIRECTIONS = np.array([d for d in product((-1, 0, 1), repeat=3) if np.count_nonzero(d) in (1, 3)], np.float32)
 SPREAD = POINTS - len(DIRECTIONS)
@@ -30,13 +31,16 @@ def surface_points(mesh: Mesh) -> np.ndarray:
 
 
 class PointCloud:
-    """The idealised input: each object's surface points, with x, y, z, t, r, g, b."""
+    """The idealised input: each object's surface points, with x, y, z, r, g, b."""
 
     needs = "scenes"
     layers = ("points",)
-    point_channels = 7
-    frame_step = SNIPPET_SECONDS
+    point_channels = CHANNELS
     batch_size = 256
+
+    def __init__(self, *, frames: int | str | None = None) -> None:
+        self.frames = frame_count(frames, "--rep-option frames")
+        self.frame_step = None if self.frames else SNIPPET_SECONDS
 
     def fingerprint(self) -> str:
         return code_digest(__name__)
@@ -45,11 +49,11 @@ class PointCloud:
         return {"weights": "none"}
 
     def encode(self, batch: Batch) -> Tokens:
-        """One token for each object, with its points at every moment: the agent, the patient, the rest."""
+        """One token for each object and moment, object by object: the agent, the patient, the rest."""
         scenes: list[Scene] = list(batch.inputs)
         moments = len(batch.times)
         most = max(len(scene.objects()) for scene in scenes)
-        cloud = np.zeros((len(scenes), most, moments, POINTS, 7), np.float32)
+        cloud = np.zeros((len(scenes), most, moments, POINTS, CHANNELS), np.float32)
         mask = np.zeros(cloud.shape[:2], bool)
         shapes: dict[int, np.ndarray] = {}
         for row, scene in enumerate(scenes):
@@ -60,9 +64,10 @@ class PointCloud:
             world = local @ scene.rotations[:, objects].swapaxes(2, 3) + scene.positions[:, objects, None]
             own = cloud[row, : len(objects)]
             own[..., :3] = world.swapaxes(0, 1)
-            own[..., 3] = np.array(batch.times)[:, None]
-            own[..., 4:] = np.array([body.colour for body in bodies])[:, None, None]
+            own[..., 3:] = np.array([body.colour for body in bodies])[:, None, None]
             mask[row, : len(objects)] = True
-        coordinates = np.full((most, 4), np.nan, np.float32)
-        coordinates[:, 3] = np.arange(most)
-        return Tokens(cloud.reshape(len(scenes), most, -1), coordinates, mask)
+        coordinates = np.full((most, moments, 4), np.nan, np.float32)
+        coordinates[..., 0] = batch.times
+        coordinates[..., 3] = np.arange(most)[:, None]
+        values = cloud.reshape(len(scenes), most * moments, -1)
+        return Tokens(values, coordinates.reshape(-1, 4), mask.repeat(moments, 1))

@@ -12,7 +12,8 @@ from readoutbench.cache import cache_root, is_whole
 from readoutbench.datasets import Item
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import encode_items
-from readoutbench.features.extraction import feature_paths, stored_items
+from readoutbench.features.histories import changes_in, join
+from readoutbench.features.representations import as_shown
 from readoutbench.models.hub import Repository
 from readoutbench.models.weights import HUB_REFERENCE
 from readoutbench.pipeline.keys import result_names
@@ -22,7 +23,6 @@ from readoutbench.protocols import Alignment
 from readoutbench.registry import find_rep, find_task, is_feature_file
 from readoutbench.registry.data import find_provider
 from readoutbench.settings import Settings, several
-from readoutbench.store import FeatureFile
 
 SAMPLE_ITEMS = 24
 COORDINATE_BYTES = 16  # for each token
@@ -43,8 +43,8 @@ def _frames(items: Sequence[Item]) -> int:
     return len({(item.stimulus, frame) for item in items for frame in item.frames})
 
 
-def _file(rows: int, shape: Sequence[int], alignment: Alignment | None) -> tuple[int, int]:
-    """A feature file's bytes, and its count of numbers. Aligned tokens are kept in half precision."""
+def _file(rows: int, shape: Sequence[int], alignment: Alignment | None, parts: int) -> tuple[int, int]:
+    """A layer's bytes, and its count of numbers. Aligned tokens are kept in half precision."""
     tokens, width = shape
     each = 4
     pca = 0
@@ -54,7 +54,7 @@ def _file(rows: int, shape: Sequence[int], alignment: Alignment | None) -> tuple
         else:
             width *= tokens
             tokens = 1
-        pca = 4 * width * alignment.width
+        pca = 4 * width * alignment.width * parts
         width = alignment.width
     return rows * tokens * (width * each + COORDINATE_BYTES) + pca, rows * tokens * width
 
@@ -64,13 +64,16 @@ def _encoding(prepared: Preparation, layers: Sequence[str]) -> tuple[float, int,
     rep = prepared.rep
     alignment = prepared.alignment
     assert rep
-    items = stored_items(rep, prepared.items, alignment)
+    items = as_shown(rep, prepared.items, prepared.settings)
     for sample in (items[:2], items[-SAMPLE_ITEMS:]):  # the first loads the model
         started = time.monotonic()
         found = encode_items(rep, sample, layers, prepared.grid, prepared.settings, prepared.even)
     seconds = (time.monotonic() - started) * _frames(items) / _frames(sample)
+    if prepared.protocol.alignment.joins:
+        found = {layer: join(one, sample, changes_in(one, sample)) for layer, one in found.items()}
+    parts = len(prepared.extraction().parts)
     sizes, numbers = zip(
-        *(_file(len(items), one.values.shape[1:], alignment) for one in found.values()), strict=True
+        *(_file(len(items), one.values.shape[1:], alignment, parts) for one in found.values()), strict=True
     )
     # A layer's shards and its finished file are on disk together for a moment.
     return seconds, sum(sizes) + max(sizes), list(numbers)
@@ -81,9 +84,9 @@ def _work(prepared: Preparation, readouts: int, making: Cost, known: bool) -> Co
     rep = prepared.rep
     files = {"features": prepared.supplied}
     if rep:
-        how = prepared.layers, prepared.grid, prepared.settings, prepared.alignment, prepared.even
-        paths = feature_paths(rep, prepared.items, *how) if known else {}
-        files = {layer: FeatureFile(path) for layer, path in paths.items() if is_whole(path)}
+        extraction = prepared.extraction()
+        cached = {layer: extraction.cached(layer) for layer in prepared.layers} if known else {}
+        files = {layer: file for layer, file in cached.items() if file}
     seconds = 0.0
     disk = 0
     numbers = list[int]()

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from readoutbench.datasets import SNIPPET_SECONDS, Item, snippet_count, snippet_start, spaced_frames
+from readoutbench.datasets import SNIPPET_SECONDS, Item, Sampling, snippet_count, snippet_start
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.features.extraction import extract_items
-from readoutbench.features.representations import choose_layers
+from readoutbench.features.representations import choose_layers, sampling_of
 from readoutbench.features.supplied import export
 from readoutbench.files.folders import drafted_folder, existing_file, find_files
 from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource
@@ -63,7 +63,7 @@ def _snippet_seconds(options: Mapping[str, str]) -> float:
     return float(text)
 
 
-def _file_items(name: str, path: Path, seconds: float, step: float | None) -> list[Item]:
+def _file_items(name: str, path: Path, seconds: float, sampling: Sampling) -> list[Item]:
     """An image, or the snippets that cover a video. One that runs past the end repeats the last frame."""
     if path.name.lower().endswith(IMAGE_SUFFIXES):
         return [Item(name, name, ImageSource(path), "test")]
@@ -71,8 +71,11 @@ def _file_items(name: str, path: Path, seconds: float, step: float | None) -> li
     count = source.info.n_frames
     fps = source.info.fps
     starts = [snippet_start(n, fps, seconds) for n in range(snippet_count(count, fps, seconds) + 1)]
-    spans = (spaced_frames(*ends, max(seconds, 1 / fps), count, step) for ends in pairwise(starts))
-    return [Item(f"{name}@{n:03d}", name, source, "test", *span) for n, span in enumerate(spans)]
+    items = []
+    for number, (first, last) in enumerate(pairwise(starts)):
+        frames, times = sampling.choose(first, last, (last - first) / fps, count)
+        items.append(Item(f"{name}@{number:03d}", name, source, "test", frames, times, cut_at=first))
+    return items
 
 
 def pixel_model(spec: Any, settings: Settings) -> tuple[Representation, tuple[str, ...]]:
@@ -99,10 +102,9 @@ def _file_features(
     files = _named_files(paths)
     seconds = _snippet_seconds(settings.data_option)
     rep, layers = pixel_model(spec, settings)
-    step = rep.frame_step
-    items = [
-        item for cut in prefetch(lambda f: _file_items(*f, seconds, step), files.items()) for item in cut
-    ]
+    sampling = sampling_of(rep, settings)
+    cuts = prefetch(lambda name: _file_items(name, files[name], seconds, sampling), files)
+    items = [item for cut in cuts for item in cut]
     return items, extract_items(rep, items, layers, settings.grid or 1, settings)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from readoutbench.evaluation.declaration import Declaration
+from readoutbench.features.representations import sampling_of
 from readoutbench.protocols import Alignment, Readout, Representation
 from readoutbench.registry.data import find_provider
 
@@ -48,7 +49,7 @@ class LabelledTask(Declaration):
         return splits.with_training(self.labelled(dataset, settings))
 
     def items(self, dataset: Dataset, rep: Representation | None, settings: Settings) -> Sequence[Item]:
-        return self.cut(dataset.table).items(dataset, rep.frame_step if rep else None)
+        return self.cut(dataset.table).items(dataset, sampling_of(rep, settings))
 
     def search(self, dataset: Dataset, settings: Settings) -> Search:
         from readoutbench.evaluation import searching

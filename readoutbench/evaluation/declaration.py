@@ -61,10 +61,10 @@ class Declaration(Task):
     captions: Mapping[str, str] = {}  # a few words on each baseline, and on each of the dataset's `facts`
 
     def cut(self, table: pd.DataFrame, searching: bool = False) -> Design:
-        """The items of a table of stimuli. By default, each stimulus is one picture."""
+        """The items of a table of stimuli. By default, each is one item: a picture, or a whole video."""
         from readoutbench.evaluation.design import Design
 
-        return Design.whole(table)
+        return Design.full_length(table)
 
     def table_baselines(self, table: pd.DataFrame) -> Mapping[str, pd.Series]:
         """Shortcuts that need only the table, and so also stand beside predictions from elsewhere."""

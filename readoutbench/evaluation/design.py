@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +11,15 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri
 
 from readoutbench import statistics
-from readoutbench.datasets import Dataset, Item, spaced_frames
-from readoutbench.errors import UserError
+from readoutbench.datasets import Dataset, Item, Sampling
+from readoutbench.errors import UserError, some
 from readoutbench.evaluation.strata import Scores, best_threshold, decided, with_strata
 from readoutbench.protocols import Problem
 from readoutbench.settings import Settings
 from readoutbench.store import Examples, FeatureFile
 from readoutbench.targets import Target, YesNo, target_of
+
+FRAMES_OF_A_VIDEO = 4  # that an image model gets of a whole video
 
 
 def _expected_maximum(counts: pd.Series) -> pd.Series:
@@ -39,7 +41,7 @@ class Design:
 
     table: pd.DataFrame
     rows: pd.DataFrame
-    frames: int = 1  # that a model gets of an item, unless it asks for its own step between them
+    frames: int = 2  # that a model gets of a clip, unless it asks for its own number or step
     rollout: float = 0.0  # seconds that a dynamics model imagines after an item
     bagged: bool = False  # whether training has only each stimulus's label, and not its items'
     trained_on: str = "each stimulus's label"
@@ -59,6 +61,18 @@ class Design:
             rows = rows.assign(last=last, seconds=(last - first) / table["fps"], n_frames=last + 1)
         return cls(table, rows, **fields)  # type: ignore[arg-type]
 
+    @classmethod
+    def full_length(cls, table: pd.DataFrame) -> Design:
+        """One item for each stimulus: a picture, or a video with all its length."""
+        last = table.reindex(columns=["n_frames"])["n_frames"].fillna(1).astype(int) - 1
+        if not last.any():
+            return cls.whole(table)
+        fps = table.reindex(columns=["fps"])["fps"].where(last > 0, 1.0)
+        if not (fps > 0).all():
+            lacking = some(table.loc[~(fps > 0), "id"])
+            raise UserError(f"{lacking}: a video needs its frames a second; give them in the column `fps`.")
+        return cls.whole(table.assign(fps=fps), last, frames=FRAMES_OF_A_VIDEO)
+
     @cached_property
     def target(self) -> Target:
         return target_of(self.table["label"])
@@ -71,14 +85,17 @@ class Design:
     def of(self, split: str) -> pd.DataFrame:
         return self.rows[self.rows["split"] == split]
 
-    def items(self, dataset: Dataset, step: float | None) -> list[Item]:
-        """The items, with frames about `step` seconds apart if the model asks for that."""
+    def items(self, dataset: Dataset, sampling: Sampling | None = None) -> list[Item]:
+        """The items, each with the frames that a model asks for or, by default, the design's usual ones."""
+        sampling = sampling or Sampling()
         sources = {name: dataset.source(name) for name in self.rows["stimulus"].unique()}
-        return [
-            Item(row.id, row.stimulus, sources[row.stimulus], row.split, *span, self.rollout)
-            for row in self.rows.itertuples()
-            for span in [spaced_frames(row.first, row.last, row.seconds, row.n_frames, step, self.frames)]
-        ]
+        groups = dict(zip(dataset.table["id"], map(str, dataset.table["group"]), strict=True))
+        items = []
+        for row in self.rows.itertuples():
+            frames, times = sampling.choose(row.first, row.last, row.seconds, row.n_frames, self.frames)
+            item = Item(row.id, row.stimulus, sources[row.stimulus], row.split, frames, times, self.rollout)
+            items.append(replace(item, group=groups[row.stimulus], cut_at=row.first))
+        return items
 
     def pooled(self, scores: Scores) -> Scores:
         """Each stimulus's prediction by id, from those of some rows, which include the validation rows.

@@ -21,6 +21,7 @@ from readoutbench.evaluation.climbing import climb_ladder, rungs_of, trial_count
 from readoutbench.evaluation.declaration import LADDER, Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.features.extraction import extract_items
+from readoutbench.features.representations import sampling_of
 from readoutbench.ladder import cached_search, describe
 from readoutbench.progress import say
 from readoutbench.protocols import Readout, Tokens
@@ -73,8 +74,9 @@ def ideal_features(
     if not callable(task.ideal):
         rep = task.ideal_representation()
         last = rep.layers[-1]
-        return extract_items(rep, design.items(trials, rep.frame_step), [last], 1, settings)[last]
-    items = design.items(trials, None)
+        items = design.items(trials, sampling_of(rep, settings))
+        return extract_items(rep, items, [last], 1, settings, joins=task.alignment.joins)[last]
+    items = design.items(trials)
     values = np.asarray(task.ideal(trials.table.set_index("id").loc[design.rows["stimulus"]]), float)
     values = values if values.ndim == 3 else values.reshape(len(items), 1, -1)
     values = _standardised(values).astype(np.float32)

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from readoutbench.datasets import Item
+from readoutbench.datasets import SNIPPET_SECONDS, Item
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import encode_items
-from readoutbench.features.representations import identity
+from readoutbench.features.representations import identity, sampling_of
 from readoutbench.protocols import Representation, Tokens
 from readoutbench.scene import Body, Camera, Mesh, Scene
 from readoutbench.settings import Settings
 
 STIMULI = 3
-FRAMES = 4
-SIDE = 64
+FPS = 100
+SIDE = 224  # as generated stimuli have for a model that declares no size
 GRID = 2
 # The most that two results may differ, as a share of their length, and still count as rounding.
 ROUNDING = {"fp32": 1e-4, "fp16": 2e-2, "bf16": 1e-1}
@@ -38,7 +38,7 @@ class _MadeUp:
     def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
         blocks = np.random.default_rng(self.number).integers(0, 256 // (1 + self.number), (8, 8, 3), np.uint8)
         image = blocks.repeat(SIDE // 8, 0).repeat(SIDE // 8, 1)
-        return np.stack([np.roll(image, 3 * index, 1) for index in indices])
+        return np.stack([np.roll(image, index, 1) for index in indices])
 
     def scene(self, indices: Sequence[int]) -> Scene:
         bodies = (
@@ -47,15 +47,19 @@ class _MadeUp:
             *(Body(TETRAHEDRON, (0.2, 0.4, 0.8)) for _ in range(self.number)),
         )
         start, velocity = np.random.default_rng(self.number).uniform(0.2, 1, (2, len(bodies), 3))
-        positions = start + 0.05 * velocity * np.array(indices)[:, None, None]
+        positions = start + velocity / FPS * np.array(indices)[:, None, None]
         rotations = np.tile(np.eye(3), (len(indices), len(bodies), 1, 1))
         camera = Camera((3.0, -3.0, 2.0), (0.0, 0.0, 0.0))
         return Scene(bodies, positions.astype(np.float32), rotations.astype(np.float32), camera)
 
 
-def _items(rep: Representation) -> list[Item]:
-    frames = tuple(range(1 if rep.needs == "images" else FRAMES))
-    times = tuple((rep.frame_step or 0.05) * frame for frame in frames)
+def _items(rep: Representation, settings: Settings) -> list[Item]:
+    """Snippets, with the frames that a run would choose. An image model takes them one by one."""
+    frames: tuple[int, ...] = (0,)
+    times: tuple[float, ...] = (0.0,)
+    if rep.needs != "images":
+        last = round(SNIPPET_SECONDS * FPS)
+        frames, times = sampling_of(rep, settings).choose(0, last, SNIPPET_SECONDS, last + 1)
     return [Item(f"stimulus {n}", f"stimulus {n}", _MadeUp(n), "test", frames, times) for n in range(STIMULI)]
 
 
@@ -78,7 +82,7 @@ def check_representation(
     """
     # A rollout magnifies rounding, which would pass for a dependence on the batch.
     own = bool(items)
-    items = [replace(item, rollout=0.0) for item in items] or _items(rep)
+    items = [replace(item, rollout=0.0) for item in items] or _items(rep, settings)
     # Without the method, an object is hashed as it stands, and may rightly load its weights on first use.
     key = identity(rep) if rep.fingerprint else None
 
@@ -129,7 +133,7 @@ def check_representation(
             "depends on which other layers are asked for; copy it before a later step changes it in place",
         )
     for layer, rows in first.items():
-        if _constant(rows) and (not own or _constant(encode(_items(rep))[layer])):
+        if _constant(rows) and (not own or _constant(encode(_items(rep, settings))[layer])):
             raise UserError(
                 f"The check of sensitivity fails: layer {layer!r} is the same for different {rep.needs}; "
                 "compute it from `batch.inputs`, and check that the weights are loaded."

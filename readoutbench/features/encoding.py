@@ -16,7 +16,8 @@ import numpy as np
 from readoutbench.adapting import as_representation
 from readoutbench.datasets import Item
 from readoutbench.errors import UserError
-from readoutbench.features.representations import native_layer
+from readoutbench.features.representations import as_shown, native_layer, size_of
+from readoutbench.models.preprocessing import resize_square
 from readoutbench.prefetch import prefetch
 from readoutbench.protocols import Batch, Representation, Tokens
 from readoutbench.settings import Settings
@@ -43,7 +44,10 @@ def _read(rep: Representation, items: Sequence[Item]) -> list[_Input]:
     if rep.needs == "scenes":
         scene = first.source.scene(numbers)
         return [_Input(i.id, i.id, prepare(scene.at([numbers.index(n) for n in i.frames])), i) for i in items]
-    frames = dict(zip(numbers, first.source.frames(numbers, rep.size), strict=True))
+    size = size_of(rep)
+    frames = dict(zip(numbers, first.source.frames(numbers, size), strict=True))
+    if size and not rep.resizes_itself:
+        frames = {number: resize_square(image, size) for number, image in frames.items()}
     if rep.needs == "clips":
         return [_Input(i.id, i.id, prepare(np.stack([frames[n] for n in i.frames])), i) for i in items]
     inputs = []
@@ -137,6 +141,13 @@ def _encode(
     return {place: outputs[content] for place, content in contents.items()}
 
 
+def _outputs_of(item: Item, found: Mapping[Hashable, Any], needs: str) -> list[tuple[Any, int, float]]:
+    """The batch's output, the row in it and the time, for each of an item's images or for the whole item."""
+    if needs != "images":
+        return [(*found[item.id], item.times[-1])]
+    return [(*found[item.stimulus, frame], time) for frame, time in zip(item.frames, item.times, strict=True)]
+
+
 def encode_shards(
     rep: Representation,
     shards: Sequence[Sequence[Item]],
@@ -163,15 +174,7 @@ def encode_shards(
     with closing(prefetch(partial(_read, rep), every, 1 if rep.needs == "scenes" else None, ahead)) as stream:
         for items, own in zip(shards, reads, strict=True):
             found = _encode(rep, chain.from_iterable(islice(stream, len(own))), template, size, native)
-            parts = [
-                [
-                    (*found[item.stimulus, frame], time)
-                    for frame, time in zip(item.frames, item.times, strict=True)
-                ]
-                if rep.needs == "images"
-                else [(*found[item.id], item.times[-1])]
-                for item in items
-            ]
+            parts = [_outputs_of(item, found, rep.needs) for item in items]
             yield {layer: _assemble(layer, parts) for layer in layers}
 
 
@@ -183,8 +186,9 @@ def encode_items(
     settings: Settings,
     even: bool = False,
 ) -> dict[str, Tokens]:
-    """`encode_shards` for a few items."""
-    (found,) = encode_shards(rep, [items], layers, grid, settings, even)
+    """`encode_shards` for a few items, as a task cuts them."""
+    rep = as_representation(rep)
+    (found,) = encode_shards(rep, [as_shown(rep, items, settings)], layers, grid, settings, even)
     return found
 
 

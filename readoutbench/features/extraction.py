@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from readoutbench.adapting import as_representation
-from readoutbench.cache import cache_root, digest, is_whole, locked, package_version
+from readoutbench.cache import digest, locked, package_version
 from readoutbench.cache.code import code_digest
 from readoutbench.cache.fingerprint import merely_running
-from readoutbench.datasets import Item, items_digest
+from readoutbench.datasets import Item
 from readoutbench.features.encoding import encode_shards
-from readoutbench.features.frames import JoinedFrames, frame_id
-from readoutbench.features.representations import identity, provenance
-from readoutbench.features.shards import LayerWriter, cut_shards, write_layers
+from readoutbench.features.parts import Part, cut_parts
+from readoutbench.features.representations import as_shown, identity, provenance, size_of
+from readoutbench.features.shards import LayerWriter, Reduction, write_layers
 from readoutbench.protocols import Alignment, Representation
 from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile
 
-SHARD_FRAMES = {"images": 128, "clips": 256, "scenes": 2048}
+# What a frame counts for in a shard's budget: one of a model that declares no size, and a scene's moment.
+USUAL_FRAME_BYTES = 3 * 224**2
+SCENE_BYTES = 2**14
 
 
 def reader_digest() -> str:
@@ -33,40 +34,85 @@ def applied(alignment: Alignment | None, point_channels: int | None) -> Alignmen
     return None if point_channels and alignment and alignment.over == "tokens" else alignment
 
 
-def stored_items(rep: Representation, items: Sequence[Item], alignment: Alignment | None) -> Sequence[Item]:
-    """What has a row in the file. An image model's frames are stored once, however many items share them."""
-    if (
-        rep.needs != "images"
-        or (alignment and alignment.over == "items")
-        or all(len(i.frames) == 1 for i in items)
-    ):
-        return items
-    frames = {frame_id(item, frame): (item, frame) for item in items for frame in item.frames}
-    return [replace(item, id=name, frames=(frame,), times=(0.0,)) for name, (item, frame) in frames.items()]
+def has_trial(alignment: Alignment | None) -> bool:
+    """Whether layers may be tried on a part of the training items. PCA over whole items needs them all."""
+    return alignment is None or alignment.over == "tokens"
 
 
-def alignment_key(alignment: Alignment | None, items: Sequence[Item]) -> list[object] | None:
-    """What a PCA depends on, besides the features."""
-    if alignment is None:
-        return None
-    return [alignment.width, alignment.over, sorted(i.id for i in items if i.split == "train")]
+def _frame_bytes(rep: Representation) -> int:
+    if rep.needs == "scenes":
+        return SCENE_BYTES
+    size = size_of(rep)
+    return 3 * size**2 if size else USUAL_FRAME_BYTES
 
 
-def feature_paths(
-    rep: Representation,
-    items: Sequence[Item],
-    layers: Sequence[str],
-    grid: int,
-    settings: Settings,
-    alignment: Alignment | None = None,
-    even: bool = False,
-) -> dict[str, Path]:
-    """Where each layer's features are, or will be, in the cache."""
-    alignment = applied(alignment, rep.point_channels)
-    pca = alignment_key(alignment, items)
-    code = code_digest(__name__), reader_digest()
-    key = digest(identity(rep), items_digest(items), grid, even, settings.precision, pca, code)
-    return {layer: cache_root() / "features" / f"{key}-{digest(layer)[:8]}.h5" for layer in layers}
+class Extraction:
+    """A model's features of some items: raw or, with `alignment`, aligned; and with `joins`, as histories."""
+
+    def __init__(
+        self,
+        rep: Representation,
+        items: Sequence[Item],
+        grid: int,
+        settings: Settings,
+        alignment: Alignment | None = None,
+        even: bool = False,
+        joins: bool = False,
+    ) -> None:
+        self.rep = rep = as_representation(rep)
+        self.grid = grid
+        self.settings = settings
+        self.even = even
+        self.reduction = Reduction(applied(alignment, rep.point_channels), joins, rep.point_channels)
+        self.items = as_shown(rep, items, settings)
+        model = identity(rep), size_of(rep), rep.resizes_itself
+        code = code_digest(__name__), reader_digest()
+        key = digest(model, grid, even, settings.precision, self.reduction.key(), code)
+        self.parts = cut_parts(self.items, key, _frame_bytes(rep), has_trial(alignment))
+
+    @property
+    def trial_parts(self) -> list[Part]:
+        """The leading part and the validation items. None of them if the training items are one part."""
+        splits = [part.shards[0][0].split for part in self.parts]
+        return [self.parts[0], self.parts[2]] if splits[:3] == ["train", "train", "validation"] else []
+
+    def cached(self, layer: str, parts: Sequence[Part] = ()) -> FeatureFile | None:
+        """The layer's features, if the cache has them."""
+        writer = LayerWriter(layer, parts or self.parts, self.reduction)
+        return None if writer.missing else writer.features()
+
+    def features(
+        self, layers: Sequence[str], before: Callable[[], object] = lambda: None, parts: Sequence[Part] = ()
+    ) -> dict[str, FeatureFile]:
+        """Each layer's features, of all the parts or of some that start with the leading one.
+
+        What the cache lacks comes from one pass, after `before()`.
+        """
+        parts = parts or self.parts
+        writers = [LayerWriter(layer, parts, self.reduction) for layer in layers]
+        if any(writer.missing for writer in writers):
+            with locked(parts[0].key):
+                # Another process may have made them meanwhile.
+                writers = [LayerWriter(layer, parts, self.reduction) for layer in layers]
+                self._write([writer for writer in writers if writer.missing], before)
+        return {writer.layer: writer.features() for writer in writers}
+
+    def _write(self, writers: Sequence[LayerWriter], before: Callable[[], object]) -> None:
+        if not writers:
+            return
+        rep = self.rep
+        settings = self.settings
+        layers = [writer.layer for writer in writers]
+        encode = partial(encode_shards, rep, layers=layers, grid=self.grid, settings=settings, even=self.even)
+        origin: dict[str, Any] = {
+            "model": provenance(rep),
+            "grid": self.grid,
+            "precision": settings.precision,
+            "input": "scene" if rep.needs == "scenes" else "frames",
+        }
+        with merely_running(rep.given):
+            before()
+            write_layers(writers, encode, settings.device, lambda: origin | {"ran_as": rep.ran_as()})
 
 
 def extract_items(
@@ -77,31 +123,7 @@ def extract_items(
     settings: Settings,
     alignment: Alignment | None = None,
     even: bool = False,
-    before: Callable[[], object] = lambda: None,
+    joins: bool = False,
 ) -> dict[str, FeatureFile]:
-    """Each layer's features, raw or aligned. What the cache lacks comes from one pass, after `before()`."""
-    rep = as_representation(rep)
-    paths = feature_paths(rep, items, layers, grid, settings, alignment, even)
-    alignment = applied(alignment, rep.point_channels)
-    stored = stored_items(rep, items, alignment)
-    if not all(map(is_whole, paths.values())):
-        with locked(paths[layers[0]].stem.partition("-")[0]):
-            shards = cut_shards(stored, SHARD_FRAMES[rep.needs])
-            origin = {"model": provenance(rep), "grid": grid, "precision": settings.precision}
-            origin["input"] = "scene" if rep.needs == "scenes" else "frames"
-            writers = {
-                layer: LayerWriter(path, shards, alignment, origin | {"layer": layer}, rep.point_channels)
-                for layer, path in paths.items()
-                if not is_whole(path)
-            }
-            if writers:
-                with merely_running(rep.given):
-                    before()
-                    encode = partial(
-                        encode_shards, rep, layers=list(writers), grid=grid, settings=settings, even=even
-                    )
-                    write_layers(writers, encode, settings.device, lambda: {"ran_as": rep.ran_as()})
-    return {
-        layer: FeatureFile(path) if stored is items else JoinedFrames(path, items)
-        for layer, path in paths.items()
-    }
+    """Each layer's features, in one call."""
+    return Extraction(rep, items, grid, settings, alignment, even, joins).features(layers)

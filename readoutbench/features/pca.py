@@ -18,7 +18,7 @@ MOST_ITEMS = 4096
 MOST_SAMPLE_BYTES = 2**29
 LARGEST_HALF = 65504
 # Up to this many columns, or this many rows, the components are exact. Beyond both, subspace iteration.
-EXACT_COLUMNS = 4096
+EXACT_COLUMNS = 2048
 EXACT_ROWS = 1024
 ITERATIONS = 8
 # Directions with less than this share of the largest variance are float32 rounding.

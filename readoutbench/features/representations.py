@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from readoutbench.errors import unknown
+from readoutbench.datasets import Item, Sampling, frame_count
+from readoutbench.errors import UserError, unknown
 from readoutbench.protocols import Alignment, Representation
 from readoutbench.settings import Settings
 
 MEAN = ".mean"
+# Options of every representation, which the core serves where the model's factory does not take them.
+SAMPLING_OPTIONS = ("frames", "frame_step")
 
 
 def all_layers(rep: Representation) -> tuple[str, ...]:
@@ -41,6 +45,49 @@ def candidate_layers(rep: Representation, alignment: Alignment, settings: Settin
     suffixes = ["", *(f".{pooling}" for pooling in poolings)]
     names = [layer + suffix for layer in layers for suffix in suffixes]
     return tuple(name for name in names if native_layer(rep, name) in all_layers(rep))
+
+
+def _seconds(given: object, name: str) -> float | None:
+    if given is None:
+        return None
+    if not re.fullmatch(r"\d*\.?\d+", str(given)) or not float(str(given)):
+        raise UserError(f"{name} is {given!r}; give a number of seconds above 0, such as 0.04.")
+    return float(str(given))
+
+
+def sampling_of(rep: Representation | None, settings: Settings) -> Sampling:
+    """Which frames a model asks for, or the user asks for on its behalf. A feature file asks for none."""
+    if rep is None:
+        return Sampling()
+    most = frame_count(rep.frames, "The model's `frames`")
+    fewest = frame_count(rep.min_frames, "The model's `min_frames`") or most
+    frames = frame_count(settings.rep_option.get("frames"), "--rep-option frames") or most
+    step = _seconds(settings.rep_option.get("frame_step"), "--rep-option frame_step") or rep.frame_step
+    if frames and fewest and frames < fewest:
+        raise UserError(f"The model takes at least {fewest} frames, and {frames} are asked for; give more.")
+    if frames and most and frames > most:
+        raise UserError(f"The model takes at most {most} frames, and {frames} are asked for; give fewer.")
+    if rep.frame_step and step != rep.frame_step:
+        raise UserError(
+            f"The model takes frames {rep.frame_step:g} s apart; leave out --rep-option frame_step."
+        )
+    return Sampling(frames, fewest or frames or 1, step)
+
+
+def as_shown(rep: Representation, items: Sequence[Item], settings: Settings) -> list[Item]:
+    """The items as the model gets them: under the control, and each clip with the length that it takes."""
+    if settings.control == "still":
+        items = [item.held_still() for item in items]
+    if rep.needs == "images":
+        return list(items)
+    return list(map(sampling_of(rep, settings).filled, items))
+
+
+def size_of(rep: Representation) -> int | None:
+    """The side, in pixels, of the frames that a model takes. None if it takes any, or takes scenes."""
+    from readoutbench.models.preprocessing import parse_size
+
+    return parse_size(rep.size) if rep.size and rep.needs != "scenes" else None
 
 
 def identity(rep: Representation) -> str:

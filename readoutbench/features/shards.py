@@ -1,6 +1,7 @@
 """Features on their way to the cache, shard by shard: memory stays flat, and a killed run resumes.
 
-Training items come first. PCA is fitted on the first of them, and each shard is aligned before it is saved.
+The leading part's first shards set the *basis*: the length of a history, and the PCA. Each shard is joined
+and aligned on that basis before it is saved.
 """
 
 from __future__ import annotations
@@ -8,155 +9,168 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from itertools import groupby, islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from readoutbench.cache import cache_root, digest, is_whole, seal_path, sealed
-from readoutbench.datasets import Item
+from readoutbench.cache import cache_root, digest, file_digest, is_whole, seal_path, sealed
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import one_width
-from readoutbench.features.pca import FEWEST_ITEMS, fit_sample, is_enough, project
+from readoutbench.features.histories import Changes, changes_in, join
+from readoutbench.features.parts import Part, Shard
+from readoutbench.features.pca import fit_sample, is_enough, project
+from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress
-from readoutbench.protocols import Alignment, Tokens
+from readoutbench.protocols import Alignment
 from readoutbench.store import FeatureFile, write_features
-
-Shard = Sequence[Item]
-SAMPLED_OF_A_STIMULUS = 4
-
-
-def cut_shards(items: Sequence[Item], most_frames: int) -> list[list[Item]]:
-    """Runs of items, cut between stimuli unless one is long, since neighbouring items share frames.
-
-    Their order is fixed, and owes nothing to how files were listed.
-    """
-    shards: list[list[Item]] = [[]]
-    frames = 0
-    ordered = sorted(items, key=lambda one: (one.split != "train", digest(one.stimulus), one.frames, one.id))
-    # PCA's sample is the first items, so those are a few from each of many stimuli, however long these are.
-    stimuli = (list(same) for _, same in islice(groupby(ordered, lambda one: one.stimulus), FEWEST_ITEMS))
-    spread = {item.id for own in stimuli for item in own[:: -(-len(own) // SAMPLED_OF_A_STIMULUS)]}
-    for item in sorted(ordered, key=lambda one: (one.split != "train", one.id not in spread)):
-        if shards[-1] and frames >= most_frames * (2 if item.stimulus == shards[-1][-1].stimulus else 1):
-            shards = [*shards, []]
-            frames = 0
-        shards[-1].append(item)
-        frames += len(item.frames)
-    return shards
+from readoutbench.store.stacked import Stacked
+from readoutbench.tokens import Tokens
 
 
-@dataclass
-class LayerWriter:
-    """One layer's file in the making."""
+@dataclass(frozen=True)
+class Reduction:
+    """What is done to a model's tokens before they are stored."""
 
-    path: Path
-    shards: Sequence[Shard]
-    alignment: Alignment | None
-    origin: Mapping[str, Any]
+    alignment: Alignment | None = None  # None where there is no PCA
+    joins: bool = False  # whether each place's moments become one token
     point_channels: int | None = None
-    held: dict[int, Any] = field(default_factory=dict)  # shards that wait for the PCA
-    pca: Mapping[str, np.ndarray] | None = None
 
-    def __post_init__(self) -> None:
-        folder = cache_root() / "shards"
-        self.pca_file = folder / f"{self.path.stem}.npz"
-        self.parts = [
-            folder / f"{n}-{digest([i.id for i in one])}-{self.path.name}"
-            for n, one in enumerate(self.shards)
-        ]
-        if self.alignment and is_whole(self.pca_file):
-            with np.load(self.pca_file) as saved:
+    def key(self) -> list[object]:
+        pca = [self.alignment.width, self.alignment.over] if self.alignment else None
+        return [pca, self.joins, self.point_channels]
+
+
+class LayerWriter:
+    """One layer's files, one for each part, in the cache or in the making."""
+
+    def __init__(self, layer: str, parts: Sequence[Part], reduction: Reduction) -> None:
+        self.layer = layer
+        self.parts = parts
+        self.reduction = reduction
+        self.changes: Changes | None = None
+        self.pca: Mapping[str, np.ndarray] = {}
+        self._held: list[tuple[Shard, Tokens]] = []  # shards that wait for the PCA
+        self._basis_file = cache_root() / "features" / f"{parts[0].key}-{digest(layer)[:8]}.npz"
+        # It is in every file's name, because a PCA that is fitted again elsewhere may differ.
+        self._basis_key: str | None = None
+        if not (reduction.alignment or reduction.joins):
+            self.changes = Changes()
+            self._basis_key = ""
+        elif is_whole(self._basis_file):
+            with np.load(self._basis_file) as saved:
                 self.pca = dict(saved)
+            self.changes = Changes(*self.pca.pop("changes").tolist())
+            self._basis_key = file_digest(self._basis_file)
+        known = self._basis_key is not None
+        self.missing = {part.key: part for part in parts if not (known and is_whole(self._path(part)))}
 
-    def has(self, number: int) -> bool:
-        return not (self.alignment and self.pca is None) and is_whole(self.parts[number])
+    def _path(self, part: Part) -> Path:
+        return cache_root() / "features" / f"{part.key}-{digest(self.layer, self._basis_key)[:12]}.h5"
 
-    def add(self, number: int, tokens: Tokens, device: str) -> None:
-        self.held[number] = tokens
-        if self.alignment and self.pca is None and not self._fit(self.alignment, number, device):
-            return
-        for waiting in sorted(self.held):
-            tokens = self.held.pop(waiting)
-            if self.alignment and self.pca:
-                one_width(self.origin["layer"], {tokens.values.shape[2], int(self.pca["inputs"])})
-                tokens = project(tokens, self.pca, self.alignment, device)
-            with sealed(self.parts[waiting]) as draft:
-                write_features(draft, self.shards[waiting], [tokens], tokens.values.shape[1:], {})
+    def _shard_path(self, part: Part, shard: Shard) -> Path:
+        return cache_root() / "shards" / f"{digest([item.id for item in shard])}-{self._path(part).name}"
 
-    def _fit(self, alignment: Alignment, latest: int, device: str) -> bool:
-        """On the training items so far, once they are enough or there are no more. Without any, on any."""
-        split = self.shards[0][0].split
-        counts = [
-            sum(split != "train" or item.split == split for item in shard)
-            for shard in self.shards[: latest + 2]
-        ]
-        sample = [
-            Tokens(one.values[: counts[n]], None, one.mask[: counts[n]]) for n, one in self.held.items()
-        ]
-        if any(counts[latest + 1 :]) and not is_enough(sample, alignment):
+    def features(self) -> FeatureFile:
+        """The finished files, as one."""
+        files = [FeatureFile(self._path(part)) for part in self.parts]
+        one_width(self.layer, {file.width for file in files})
+        return files[0] if len(files) == 1 else Stacked(files)
+
+    def lacks(self, part: Part, shard: Shard) -> bool:
+        if part.key not in self.missing:
             return False
-        inputs = one_width(self.origin["layer"], {tokens.values.shape[2] for tokens in sample})
-        self.pca = fit_sample(sample, alignment, device) | {"inputs": np.asarray(inputs)}
-        with sealed(self.pca_file) as draft:
-            np.savez(draft, **self.pca)  # type: ignore[arg-type]
-        return True
+        return self._basis_key is None or not is_whole(self._shard_path(part, shard))
 
-    def finish(self, started: float, learnt: Mapping[str, Any]) -> None:
-        try:
-            parts = [FeatureFile(part) for part in self.parts]
-            shape = (
-                max(part.tokens for part in parts),
-                one_width(self.origin["layer"], {p.width for p in parts}),
-            )
-            blocks = (part.take(ids, part.dtype) for part in parts for ids in part.blocks(part.ids))
-            items = [item for shard in self.shards for item in shard]
-            pca = {name: array for name, array in (self.pca or {}).items() if name != "inputs"}
-            with sealed(self.path, started) as draft:
-                write_features(
-                    draft, items, blocks, shape, {**self.origin, **learnt}, self.point_channels, pca
-                )
-        except (UserError, OSError):
-            # Where locks do not span nodes, another job may have finished this file, and cleared its shards.
-            if not is_whole(self.path):
-                raise
-        for part in (*self.parts, self.pca_file):
-            seal_path(part).unlink(missing_ok=True)
-            part.unlink(missing_ok=True)
+    def add(self, part: Part, shard: Shard, tokens: Tokens, device: str) -> None:
+        if part.key not in self.missing:
+            return
+        if self.changes is None:
+            self.changes = changes_in(tokens, shard) if self.reduction.joins else Changes()
+        if self.reduction.joins:
+            tokens = join(tokens, shard, self.changes, self.reduction.point_channels)
+        self._held.append((shard, tokens))
+        if self._basis_key is None:
+            alignment = self.reduction.alignment
+            sample = [tokens for _, tokens in self._held]
+            if alignment and shard is not part.shards[-1] and not is_enough(sample, alignment):
+                return
+            self._set_basis(sample, device)
+        while self._held:
+            self._save(part, *self._held.pop(0), device)
+
+    def _set_basis(self, sample: Sequence[Tokens], device: str) -> None:
+        if self.reduction.alignment:
+            inputs = one_width(self.layer, {tokens.values.shape[2] for tokens in sample})
+            self.pca = fit_sample(sample, self.reduction.alignment, device) | {"inputs": np.asarray(inputs)}
+        with sealed(self._basis_file) as draft:
+            np.savez(draft, changes=np.array(self.changes), **self.pca)  # type: ignore[arg-type]
+        self._basis_key = file_digest(self._basis_file)
+
+    def _save(self, part: Part, shard: Shard, tokens: Tokens, device: str) -> None:
+        if self.reduction.alignment:
+            one_width(self.layer, {tokens.values.shape[2], int(self.pca["inputs"])})
+            tokens = project(tokens, self.pca, self.reduction.alignment, device)
+        with sealed(self._shard_path(part, shard)) as draft:
+            write_features(draft, shard, [tokens], tokens.values.shape[1:], {})
+
+    def finish(self, started: float, origin: Mapping[str, Any]) -> None:
+        """Gather each missing part's shards into its file."""
+        for part in self.missing.values():
+            paths = [self._shard_path(part, shard) for shard in part.shards]
+            try:
+                self._gather(part, paths, started, origin)
+            except (UserError, OSError):
+                # Where locks do not span nodes, another job may have finished it, and cleared its shards.
+                if not is_whole(self._path(part)):
+                    raise
+            for path in paths:
+                seal_path(path).unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
+            started = time.monotonic()
+
+    def _gather(self, part: Part, paths: Sequence[Path], started: float, origin: Mapping[str, Any]) -> None:
+        assert self.changes is not None
+        files = [FeatureFile(path) for path in paths]
+        shape = max(file.tokens for file in files), one_width(self.layer, {file.width for file in files})
+        blocks = (file.take(ids, file.dtype) for file in files for ids in file.blocks(file.ids))
+        provenance = {**origin, "layer": self.layer, "changes": self.changes._asdict()}
+        channels = self.reduction.point_channels
+        joined_channels = channels * self.changes.blocks if channels else None
+        pca = {name: array for name, array in self.pca.items() if name != "inputs"}
+        with sealed(self._path(part), started) as draft:
+            write_features(draft, part.items, blocks, shape, provenance, joined_channels, pca)
 
 
 def write_layers(
-    writers: Mapping[str, LayerWriter],
+    writers: Sequence[LayerWriter],
     produce: Callable[[Sequence[Shard]], Iterator[Mapping[str, Tokens]]],
     device: str,
-    learnt: Callable[[], Mapping[str, Any]] = dict,
+    origin: Callable[[], Mapping[str, Any]] = dict,
 ) -> None:
-    """Finish each layer's file. One shard is aligned and saved while `produce` makes the next.
+    """Finish each layer's files. One shard is aligned and saved while `produce` makes the next.
 
-    `learnt()` gives what is known of the features' origin only once they are made.
+    `origin()` says where the features come from, some of which is known only once they are made.
     """
     from readoutbench.models.devices import resolve_device
 
     started = time.monotonic()
     device = resolve_device(device)
-    shards = next(iter(writers.values())).shards
-    numbers = [n for n in range(len(shards)) if not all(writer.has(n) for writer in writers.values())]
+    every = [(part, shard) for part in writers[0].parts for shard in part.shards]
+    needed = [(part, shard) for part, shard in every if any(one.lacks(part, shard) for one in writers)]
+    shards = [shard for _, shard in needed]
 
-    def save(number: int, found: Mapping[str, Tokens]) -> None:
-        for layer, writer in writers.items():
-            writer.add(number, found[layer], device)
+    def save(part: Part, shard: Shard, found: Mapping[str, Tokens]) -> None:
+        for writer in writers:
+            writer.add(part, shard, found[writer.layer], device)
 
-    with (
-        progress("Encoding", sum(len(shards[n]) for n in numbers)) as advance,
-        ThreadPoolExecutor(1) as saver,
-    ):
+    with progress("Encoding", sum(map(len, shards))) as advance, ThreadPoolExecutor(1) as saver:
         saving: Future[None] = saver.submit(lambda: None)
-        for number, found in zip(numbers, produce([shards[n] for n in numbers]), strict=True):
+        for (part, shard), found in zip(needed, produce(shards), strict=True):
             saving.result()
-            saving = saver.submit(save, number, found)
-            advance(len(shards[number]))
+            saving = saver.submit(save, part, shard, found)
+            advance(len(shard))
         saving.result()
-    for writer in writers.values():
-        writer.finish(started, learnt())
+    stated = origin()
+    list(prefetch(lambda writer: writer.finish(started, stated), writers))

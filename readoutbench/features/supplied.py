@@ -12,15 +12,18 @@ from typing import Any
 import h5py
 import numpy as np
 
-from readoutbench.cache import cache_root, digest, file_digest, is_whole, locked
+from readoutbench.cache import digest, file_digest, locked
 from readoutbench.cache.code import code_digest
-from readoutbench.datasets import Dataset, Item, items_digest
+from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import UserError, some
-from readoutbench.features.extraction import SHARD_FRAMES, alignment_key, applied
-from readoutbench.features.shards import LayerWriter, cut_shards, write_layers
+from readoutbench.features.extraction import USUAL_FRAME_BYTES, applied, has_trial
+from readoutbench.features.parts import SHARD_BYTES, cut_parts
+from readoutbench.features.shards import LayerWriter, Reduction, write_layers
 from readoutbench.protocols import Alignment, Tokens
 from readoutbench.store import FeatureFile, pad_tokens, write_features
 from readoutbench.store.hdf5 import member, open_plain
+
+MOST_SHARD_BYTES = 2**28  # of features
 
 
 def _stored_pca(file: h5py.File) -> dict[str, np.ndarray]:
@@ -72,7 +75,7 @@ def check_match(supplied: FeatureFile, items: Sequence[Item], dataset: Dataset) 
             f"({dataset.describe()}); give the options that made it or, if an earlier "
             "release did, extract it again."
         )
-    if moved := [item.id for item in items if starts.get(item.id, item.frames[0]) != item.frames[0]]:
+    if moved := [item.id for item in items if starts.get(item.id, item.start) != item.start]:
         raise UserError(
             f"{supplied.path} has other frames than the task for: {some(moved)}. "
             "Extract with --task, which cuts videos as the task does."
@@ -98,10 +101,12 @@ def adopt(
     grid: int | None,
     alignment: Alignment | None = None,
     device: str = "cpu",
+    joins: bool = False,
 ) -> FeatureFile:
-    """A checked copy of the items' rows in the cache, aligned unless the file is already."""
+    """A checked copy of the items' rows in the cache: joined and aligned, unless the file is aligned."""
     supplied.require(item.id for item in items)
-    alignment = None if supplied.aligned else applied(alignment, supplied.point_channels)
+    channels = supplied.point_channels
+    reduction = Reduction() if supplied.aligned else Reduction(applied(alignment, channels), joins, channels)
 
     def checked(shard: Sequence[Item]) -> dict[str, Tokens]:
         ids = [item.id for item in shard]
@@ -119,17 +124,17 @@ def adopt(
             )
         return {"features": pad_tokens(block, supplied.tokens)}
 
-    pca = alignment_key(alignment, items)
-    key = digest(file_digest(supplied.path), items_digest(items), grid, pca, code_digest(__name__))
-    path = cache_root() / "features" / f"{key}-supplied.h5"
-    with locked(key):
-        if not is_whole(path):
-            shards = cut_shards(
-                items, min(SHARD_FRAMES["images"], 2**26 // (supplied.tokens * supplied.width))
-            )
-            writer = LayerWriter(path, shards, alignment, {"layer": "features"}, supplied.point_channels)
-            if supplied.aligned:  # the copy must say so too, or the linear readout would whiten it
-                with open_plain(supplied.path) as file:
-                    writer.pca = _stored_pca(file)
-            write_layers({"features": writer}, lambda wanted: map(checked, wanted), device)
-    return FeatureFile(path)
+    # Shards are a model's, which gives the same PCA, unless these features are too wide for that.
+    item_bytes = 4 * supplied.tokens * supplied.width
+    wide_frame_bytes = item_bytes / min(len(item.frames) for item in items) * SHARD_BYTES / MOST_SHARD_BYTES
+    frame_bytes = max(USUAL_FRAME_BYTES, math.ceil(wide_frame_bytes))
+    key = digest(file_digest(supplied.path), grid, reduction.key(), code_digest(__name__))
+    parts = cut_parts(items, key, frame_bytes, has_trial(alignment))
+    with locked(parts[0].key):
+        writer = LayerWriter("features", parts, reduction)
+        if supplied.aligned:  # the copy must say so too, or the linear readout would whiten it
+            with open_plain(supplied.path) as file:
+                writer.pca = _stored_pca(file)
+        if writer.missing:
+            write_layers([writer], lambda shards: map(checked, shards), device)
+    return writer.features()

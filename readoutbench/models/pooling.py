@@ -17,7 +17,7 @@ def grid_coordinates(rows: int, columns: int, times: Sequence[float] = (np.nan,)
     return centres.reshape(-1, len(COORDINATES)).astype(np.float32)
 
 
-def _shares(length: int, cells: int) -> np.ndarray:
+def cell_shares(length: int, cells: int) -> np.ndarray:
     """(cells, length): each position's part in each cell's mean. One on a border is split by area."""
     edges = np.arange(cells + 1)[:, None] * length / cells
     covered = np.clip(edges - np.arange(length), 0, 1)
@@ -55,8 +55,8 @@ def grid_tokens(maps: Any, grid: int, times: Sequence[float] = (np.nan,), even: 
     like = np.asarray if is_array else maps.new_tensor
     cells = maps.swapaxes(-3, -2).swapaxes(-2, -1)
     if (rows, columns) != (high, wide):
-        bands = like(_shares(high, rows)) @ cells.reshape(-1, high, wide * width)
-        cells = like(_shares(wide, columns)) @ bands.reshape(-1, wide, width)
+        bands = like(cell_shares(high, rows)) @ cells.reshape(-1, high, wide * width)
+        cells = like(cell_shares(wide, columns)) @ bands.reshape(-1, wide, width)
     values = cells.reshape(batch, -1, width)
     if not is_array:
         values = values.float().cpu().numpy()

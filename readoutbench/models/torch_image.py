@@ -116,6 +116,8 @@ class TorchModel:
     def layouts(self) -> dict[str, str]:
         return {name: layout.phrase() for name, layout in self.facts["layouts"].items()}
 
+    resizes_itself = True
+
     @property
     def size(self) -> int:
         return int(self.facts["preprocessing"].size)

@@ -15,7 +15,7 @@ from readoutbench.errors import Unsuited, UserError, unknown
 from readoutbench.evaluation.declaration import short_name
 from readoutbench.features import representations
 from readoutbench.features.conformance import check_representation
-from readoutbench.features.extraction import applied, extract_items
+from readoutbench.features.extraction import Extraction, applied
 from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.pipeline.planning import rep_name
 from readoutbench.progress import say_once
@@ -60,6 +60,11 @@ class Preparation:
             return None
         return applied(alignment, (self.rep or self.supplied).point_channels)
 
+    def extraction(self) -> Extraction:
+        assert self.rep
+        joins = self.protocol.alignment.joins
+        return Extraction(self.rep, self.items, self.grid, self.settings, self.alignment, self.even, joins)
+
     @property
     def origin(self) -> dict[str, Any]:
         if self.rep:
@@ -73,9 +78,9 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
     items = prepared.items
     settings = prepared.settings
     if rep is None:
-        return {
-            "features": adopt(prepared.supplied, items, settings.grid, prepared.alignment, settings.device)
-        }
+        joins = prepared.protocol.alignment.joins
+        adopted = adopt(prepared.supplied, items, settings.grid, prepared.alignment, settings.device, joins)
+        return {"features": adopted}
 
     def before() -> None:
         from readoutbench.models.devices import describe_device
@@ -84,9 +89,7 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
         sample = list({item.stimulus: item for item in sorted(items, key=lambda one: one.id)}.values())[:3]
         check_representation(rep, prepared.layers, settings, sample)
 
-    return extract_items(
-        rep, items, prepared.layers, prepared.grid, settings, prepared.alignment, prepared.even, before
-    )
+    return prepared.extraction().features(prepared.layers, before)
 
 
 def prepare_folder(out: Any) -> None:
@@ -139,7 +142,10 @@ def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) 
     protocol = find_protocol(task, settings)
     if candidates:
         layers = representations.candidate_layers(rep, protocol.alignment, settings)
-    return Preparation(task, dataset, settings, protocol.items(dataset, rep, settings), layers, rep=rep)
+    items = protocol.items(dataset, rep, settings)
+    if settings.control == "still" and all(len(item.frames) == 1 for item in items):
+        raise Unsuited(f"Each item of {dataset.name} is one frame, which is still; leave out --control.")
+    return Preparation(task, dataset, settings, items, layers, rep=rep)
 
 
 def _prepare_rows(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:
@@ -158,6 +164,8 @@ def _prepare_rows(path: Path, task: Task, settings: Settings, dataset: Dataset) 
 def _prepare_file(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:
     if settings.layer or settings.weights or settings.untrained:
         raise UserError(f"{path} holds finished features: --layer, --weights and --untrained do not apply.")
+    if settings.control != "none":
+        raise UserError(f"{path} holds finished features; give --control to `extract`, which makes them.")
     if path.suffix.lower() in ROW_SUFFIXES:
         return _prepare_rows(path.expanduser(), task, settings, dataset)
     if settings.rep_option:

@@ -13,6 +13,7 @@ from typing import Any
 
 from readoutbench.cache import package_version
 from readoutbench.datasets import Dataset
+from readoutbench.features.seen import seen_by
 from readoutbench.files.studies.filters import without_names
 from readoutbench.pipeline.planning import Job, shareable
 from readoutbench.pipeline.preparation import Preparation
@@ -115,8 +116,10 @@ def run_result(
             "layouts": {name: rep.layouts.get(name) for name in prepared.layers if name in rep.layouts},
         }
     record = evaluation.readout.model_copy(update={"name": shareable(evaluation.readout.name)})
+    seen = seen_by(rep, prepared.items, settings, features.values()) if rep else None
+    notes = [*evaluation.notes, seen.note()] if seen and seen.short_items else evaluation.notes
     return make_result(
-        evaluation.model_copy(update={"readout": record}),
+        evaluation.model_copy(update={"readout": record, "notes": notes}),
         prepared.task,
         prepared.dataset,
         settings,
@@ -127,4 +130,5 @@ def run_result(
         input="scene" if (rep.needs == "scenes" if rep else prepared.supplied.from_scenes) else "frames",
         pca=prepared.alignment is not None,
         grid=prepared.grid if rep else None,
+        seen=seen,
     )

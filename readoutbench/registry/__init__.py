@@ -13,6 +13,7 @@ from readoutbench.adapting import Adapted, adapt, as_representation
 from readoutbench.cache import digest
 from readoutbench.cache.code import code_digest, package_of
 from readoutbench.errors import UserError, unknown
+from readoutbench.features.representations import SAMPLING_OPTIONS
 from readoutbench.protocols import Readout, Representation, Task, TaskProtocol
 from readoutbench.registry.entry_points import Entry, entries, in_file, load, load_all, takes_argument
 from readoutbench.settings import Settings
@@ -99,9 +100,9 @@ def _keywords(spec: str, accepted: list[str], settings: Settings) -> dict[str, A
         raise UserError(f"{spec} does not take --untrained; leave it out.")
     options = [name for name in accepted if name not in {"weights", "untrained", *offered}]
     for name in settings.rep_option:
-        if name not in options:
-            raise unknown(f"option of {spec}:", name, options or ["none"])
-    return {name: value for name, value in offered.items() if name in accepted} | {**settings.rep_option}
+        if name not in (*options, *SAMPLING_OPTIONS):
+            raise unknown(f"option of {spec}:", name, dict.fromkeys([*options, *SAMPLING_OPTIONS]))
+    return {name: value for name, value in (offered | {**settings.rep_option}).items() if name in accepted}
 
 
 def foreign_factory(found: Any) -> Callable[..., Any] | None:

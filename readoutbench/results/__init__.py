@@ -6,6 +6,7 @@ from readoutbench.results.loading import load_result
 from readoutbench.results.result import FORMAT, Result
 from readoutbench.results.run import Run
 from readoutbench.results.scores import Estimate, Metric, Record, Statistic
+from readoutbench.results.seen import Seen
 
 __all__ = [
     "FORMAT",
@@ -19,6 +20,7 @@ __all__ = [
     "Run",
     "Rung",
     "Search",
+    "Seen",
     "Statistic",
     "load_result",
 ]

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from readoutbench.cache import atomic, digest
 from readoutbench.results.evaluation import Evaluation
 from readoutbench.results.run import Run
+from readoutbench.results.seen import Seen
 
 FORMAT = 3
 
@@ -35,6 +36,7 @@ class Result(Evaluation):
     input: Literal["frames", "scene"] = "frames"
     pca: bool | None = True  # None for predictions from elsewhere
     grid: int | None = None
+    seen: Seen | None = None  # None for features or predictions from elsewhere, and in older results
     seed: int = 0
     ratios: dict[str, float] = {}  # metric over ceiling
     run: Run

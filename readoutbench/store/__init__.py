@@ -207,7 +207,7 @@ def write_features(
         file.attrs["input"] = provenance.get("input", "frames")
         file.create_dataset("ids", data=[item.id for item in items], dtype=h5py.string_dtype())
         file.create_dataset("video", data=[item.stimulus for item in items], dtype=h5py.string_dtype())
-        file["start_frame"] = [item.frames[0] for item in items]
+        file["start_frame"] = [item.start for item in items]
         for name, array in (pca or {}).items():
             file[f"pca/{name}"] = array
         blocks = iter(blocks)

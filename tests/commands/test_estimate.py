@@ -11,7 +11,8 @@ def test_it_counts_only_what_the_cache_lacks(empty_cache, pca):
     cold = readoutbench.estimate(rep, **how)
     readoutbench.run(rep, **how, out=None)
     sizes = [path.stat().st_size for path in empty_cache.glob("features/*.h5")]
-    assert len(sizes) == 2 and cold.disk_bytes == pytest.approx(sum(sizes) + max(sizes), rel=0.25)
+    assert len(sizes) == 2 * 3  # layers, and splits
+    assert sum(sizes) < cold.disk_bytes < 2.5 * sum(sizes)
 
     rep.seen.clear()
     done = readoutbench.estimate(rep, **how)

@@ -30,7 +30,7 @@ class Corners:
 
 def picture(path, grey):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("L", (8, 6), grey).save(path)
+    Image.new("L", (8, 8), grey).save(path)
     return path
 
 

@@ -96,8 +96,7 @@ def test_the_search_sees_an_opening_as_the_point_cloud_does(tmp_path):
     }
     assert frames == {"pixels": {(0, 45)}, "pointcloud": {(0, 15, 30, 45)}}
     ideal = searching.ideal_features(task.given, dataset, task.cut(dataset.table), settings, tmp_path)
-    times = ideal.read(ideal.ids[:1])[0, 0].reshape(-1, ideal.point_channels)[:, 3]
-    assert np.unique(times) == pytest.approx([0, 0.15, 0.3, 0.45])
+    assert ideal.point_channels == 6 * 4  # each point's place and colour, and their changes since 3 moments
 
 
 def test_a_ladder_for_one_search_leaves_the_callers_task_as_it_was():

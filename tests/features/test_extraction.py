@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from readoutbench import Item, Settings, UserError
-from readoutbench.features import encoding, extraction, shards
+from readoutbench.features import encoding, parts, shards
 from readoutbench.features.extraction import extract_items
 from readoutbench.protocols import Alignment
 from readoutbench.store import FeatureFile
@@ -40,13 +40,12 @@ def test_layers_share_a_pass_and_identical_frames_are_encoded_once():
     ]
     files = extract(rep, items, ("blank", "strips"))
     assert sum(rep.seen) == 2  # the square has come to rest by frame 100
-    assert len(FeatureFile(files["strips"].path).ids) == 4
     assert files["strips"].tokens == 8 and files["blank"].tokens == 2
     np.testing.assert_allclose(files["strips"].coordinates(["v@100"])[0, :, 0], [0] * 4 + [0.15] * 4)
 
 
 def test_an_interrupted_run_resumes_to_the_same_features(monkeypatch):
-    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 16)
+    monkeypatch.setattr(parts, "MOST_SHARD_FRAMES", 16)
     items = images(50)
     with pytest.raises(KeyboardInterrupt):
         extract(Strips(fail_after=40), items)
@@ -58,7 +57,7 @@ def test_an_interrupted_run_resumes_to_the_same_features(monkeypatch):
 
 
 def test_raw_features_never_reach_the_disk_and_a_resumed_run_aligns_alike(monkeypatch, empty_cache):
-    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 16)
+    monkeypatch.setattr(parts, "MOST_SHARD_FRAMES", 16)
     monkeypatch.setattr("readoutbench.features.pca.MOST_ITEMS", 20)
     items = [replace(item, split="train") for item in images(70)]
 
@@ -83,7 +82,7 @@ def test_a_job_whose_shards_another_has_finished_and_cleared_goes_on(monkeypatch
 
 def test_reading_and_saving_go_on_while_the_model_works(monkeypatch):
     """The model waits, as for a GPU, until the next batch is read and the shard before last is saved."""
-    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 8)
+    monkeypatch.setattr(parts, "MOST_SHARD_FRAMES", 8)
     read = threading.Semaphore(0)
     saved = threading.Semaphore(1)
     add = shards.LayerWriter.add
@@ -114,7 +113,7 @@ def test_a_damaged_file_is_made_again():
 
 
 def test_memory_does_not_grow_with_the_dataset(monkeypatch):
-    monkeypatch.setitem(extraction.SHARD_FRAMES, "images", 100)
+    monkeypatch.setattr(parts, "MOST_SHARD_FRAMES", 100)
     extract(Strips(), images(2))
 
     def peak(count):

@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from readoutbench import Item, Settings
 from readoutbench.features import pca
 from readoutbench.features.extraction import extract_items
-from readoutbench.features.shards import cut_shards
+from readoutbench.features.parts import cut_parts
 from readoutbench.protocols import Alignment
 from tests.sliding import Noise, Strips, images
 
@@ -52,8 +52,9 @@ def test_only_training_items_shape_it(over, tokens):
 
 
 def test_the_sample_takes_a_few_frames_from_each_of_many_long_videos():
-    items = [Item(f"{v}#{f}", str(v), None, "train", (f,)) for v in range(100) for f in range(200)]
-    first = [item for shard in cut_shards(items, 128)[:2] for item in shard]
+    items = [Item(f"{v}#{f}", str(v), Noise(v), "train", (f,)) for v in range(100) for f in range(200)]
+    [part] = cut_parts(items, "key", 3 * 224**2, trial=False)
+    first = [item for shard in part.shards[:2] for item in shard]
     assert len({item.stimulus for item in first}) == 64 and {item.frames[0] for item in first} == {
         0,
         50,

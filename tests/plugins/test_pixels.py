@@ -11,7 +11,7 @@ def test_each_token_is_the_pixels_of_its_cell(grid, cells):
     (image,) = pictures(1, 64, 64)
     rep = Pixels(size=64)
     side = 64 // cells
-    tokens = rep.encode(Batch([rep.prepare(image)], grid=grid))
+    tokens = rep.encode(Batch([image], grid=grid))
     assert tokens.values.shape == (1, cells**2, 3 * side**2)
     corners = (tokens.coordinates[:, 1:3] * 64 - side / 2).round().astype(int)
     expected = [image[top : top + side, left : left + side].ravel() / 255 for top, left in corners]

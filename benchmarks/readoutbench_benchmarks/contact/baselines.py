@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from readoutbench.cache import digest
-from readoutbench.datasets import Dataset
+from readoutbench.datasets import Dataset, Source
 from readoutbench.evaluation.design import Design
 from readoutbench.features.encoding import FRAMES_A_READ
 from readoutbench.prefetch import prefetch
@@ -22,6 +23,7 @@ SMALL = 64
 LARGE = 224
 # In image sides: further than any two pixels, for frames in which a cued object cannot be seen.
 UNSEEN_GAP = 1.5
+MOTION_NUMBERS = 12
 
 
 def _shrunk(frame: np.ndarray, side: int) -> np.ndarray:
@@ -52,6 +54,23 @@ def describe_frame(frame: np.ndarray) -> np.ndarray:
     return np.r_[_shrunk(frame, 4).ravel(), *shapes, apart, gap(red, yellow), gap(red, yellow) < 2 / SMALL]
 
 
+def describe_motion(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """How the red blob moved between two frames: in the picture, and towards or past the yellow one."""
+    before, _ = cue_pixels(_shrunk(first, LARGE))
+    after, yellow = cue_pixels(_shrunk(last, LARGE))
+    if not len(before) or not len(after):
+        return np.zeros(MOTION_NUMBERS)
+    shift = after.mean(0) - before.mean(0)
+    growth = np.log(len(after) / len(before))
+    to_yellow = yellow.mean(0) - after.mean(0) if len(yellow) else np.zeros(2)
+    heading = to_yellow / max(float(np.linalg.norm(to_yellow)), 1 / LARGE)
+    towards = shift @ heading
+    past = shift[0] * heading[1] - shift[1] * heading[0]
+    signed = np.r_[shift, growth, towards, past]
+    speed = np.linalg.norm(shift)
+    return np.r_[signed, np.abs(signed), speed, np.sqrt(speed)]
+
+
 def lengths(table: pd.DataFrame, **columns: str) -> dict[str, pd.Series]:
     """Within each scenario, how far a number of frames lies towards that of the videos with contact."""
     found = {}
@@ -76,26 +95,33 @@ def _measure(dataset: Dataset, seen: Mapping[str, list[int]], last: pd.Series) -
     videos = dataset.table.drop(train.index[np.argsort(train["id"].map(digest))[MOST_TRAINING_VIDEOS:]])
     cued = dataset.conditions.get("cued") is not False
 
-    def look(video: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
+    def least_gap(source: Source, wanted: Sequence[int]) -> float:
+        gaps = []
+        for start in range(0, len(wanted), FRAMES_A_READ):
+            frames = source.frames(wanted[start : start + FRAMES_A_READ], LARGE)
+            gaps += [gap(*cue_pixels(_shrunk(frame, LARGE))) for frame in frames]
+        return min(gaps)
+
+    def look(video: pd.Series) -> dict[str, Any]:
         source = dataset.source(video.id)
         final = int(video.n_frames) - 1
-        ends = [describe_frame(frame) for frame in source.frames([0, min(int(last[video.id]), final)], LARGE)]
-        if video.split == "train" or not cued:
-            return ends[0], ends[1], UNSEEN_GAP
-        wanted = [min(frame, final) for frame in seen[video.id]]
-        reads = (wanted[start : start + FRAMES_A_READ] for start in range(0, len(wanted), FRAMES_A_READ))
-        frames = (frame for some in reads for frame in source.frames(some, LARGE))
-        return ends[0], ends[1], min(gap(*cue_pixels(_shrunk(frame, LARGE))) for frame in frames)
+        start, end = source.frames([0, min(int(last[video.id]), final)], LARGE)
+        found: dict[str, Any] = {"first_frame": describe_frame(start), "last_frame": describe_frame(end)}
+        if cued:
+            found["red_motion"] = describe_motion(start, end)
+            wanted = [min(frame, final) for frame in seen[video.id]]
+            found["gap"] = UNSEEN_GAP if video.split == "train" else least_gap(source, wanted)
+        return found
 
-    looks = tracked("Shortcut baselines", prefetch(look, videos.itertuples()), len(videos))
-    firsts, lasts, gaps = (np.array(column, np.float32) for column in zip(*looks, strict=True))
+    looks = list(tracked("Shortcut baselines", prefetch(look, videos.itertuples()), len(videos)))
+    measured = {name: np.array([one[name] for one in looks], np.float32) for name in looks[0]}
+    gaps = measured.pop("gap", None)
     fitted = (videos["split"] == "train").to_numpy()
     labels = videos["label"].to_numpy(bool)[fitted]
     groups = videos["group"].to_numpy()[fitted]
-    scores = {
-        name: grouped_logistic(x[fitted], labels, groups).logit(x)
-        for name, x in {"first_frame": firsts, "last_frame": lasts}.items()
-    } | ({"pixel_gap": -gaps} if cued else {})
+    scores = {name: grouped_logistic(x[fitted], labels, groups).logit(x) for name, x in measured.items()}
+    if gaps is not None:
+        scores["pixel_gap"] = -gaps
     return {name: pd.Series(score, videos["id"]) for name, score in scores.items()}
 
 

@@ -94,7 +94,7 @@ def cut(table: pd.DataFrame, run: int = TRAINING_RUN) -> Design:
             _label(video, n),
             _edge(video, n),
             _edge(video, n + 1),
-            SNIPPET_SECONDS,
+            (_edge(video, n + 1) - _edge(video, n)) / video.fps,
             int(video.n_frames),
         )
         for video in videos

@@ -29,6 +29,7 @@ READOUT_PAPER = """@misc{jedoui_readouts,
 CAPTIONS = {
     "first_frame": "The first frame's red and yellow pixels, and a thumbnail",
     "last_frame": "The last frame's red and yellow pixels, and a thumbnail",
+    "red_motion": "How the red pixels moved, in the picture and towards the yellow ones",
     "pixel_gap": "The least distance between red and yellow pixels",
     "least_gap": "The least gap between the two objects, in metres",
     "contact_frame": "The first frame with contact",
@@ -41,7 +42,7 @@ CAPTIONS = {
 class Contact(YesNoTask):
     """What the two share: Physion's names and files, and the official evaluator's protocol."""
 
-    version = "2"
+    version = "3"
     citations = (READOUT_PAPER, PHYSION)
     columns = ("n_frames", "fps")
     captions = CAPTIONS

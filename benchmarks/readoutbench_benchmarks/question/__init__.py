@@ -51,12 +51,12 @@ class Question(LabelledTask):
 
     def cut(self, table: pd.DataFrame, searching: bool = False) -> Design:
         """A picture, or a video up to its `cutoff_frame`."""
-        from readoutbench.evaluation.design import Design
+        from readoutbench.evaluation.design import FRAMES_OF_A_VIDEO, Design
 
         if "n_frames" not in table:
             return Design.whole(table)
         shown = table.reindex(columns=["cutoff_frame", "n_frames"]).min(axis=1).astype(int)
-        return Design.whole(table, shown - 1, frames=2)
+        return Design.whole(table, shown - 1, frames=FRAMES_OF_A_VIDEO)
 
     def trials(self, dataset: Dataset, settings: Settings) -> pd.DataFrame:
         shown = self.cut(dataset.table).rows["n_frames"]

@@ -37,7 +37,7 @@ class Stability(YesNoTask):
     """Will this tower of blocks fall?"""
 
     name = "stability"
-    version = "1"
+    version = "2"
     default_data = "towers"
     prompt = "Will this tower fall?"
     # People's accuracy is known only on the photographs that are scored, so it may not choose the readout.

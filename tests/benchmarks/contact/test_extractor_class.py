@@ -81,4 +81,4 @@ def test_a_class_runs_under_either_protocol(spec, tmp_path, protocol):
     copy = write_v15_videos(tmp_path / "copy")
     [result] = readoutbench.run(spec, "contact", "linear", None, data=copy, protocol=protocol)
     assert result.protocol == protocol and len(set(result.items["prediction"])) == 12
-    assert result.readout.parameters == 6 * {"default": 128, "official": 192}[protocol] + 1
+    assert result.readout.parameters == {"default": 128, "official": 6 * 192}[protocol] + 1

@@ -3,6 +3,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from readoutbench.datasets import Sampling
 from readoutbench.evaluation.splits import with_validation
 from readoutbench_benchmarks.contact import Prediction
 from readoutbench_benchmarks.contact.snippets import cut
@@ -10,7 +11,7 @@ from tests.sliding import sliding
 
 
 def scored_items(dataset, table):
-    return [(i.id, i.frames) for i in cut(table).items(dataset, None) if i.split != "train"]
+    return [(i.id, i.frames) for i in cut(table).items(dataset) if i.split != "train"]
 
 
 def test_scored_snippets_depend_on_neither_labels_nor_order():
@@ -48,14 +49,14 @@ def test_with_no_contact_times_whole_videos_are_the_examples():
 @given(
     st.sampled_from([12.0, 24.0, 29.97, 100.0, 240.0]),
     st.integers(1, 300),
-    st.sampled_from([None, 0.04, 0.06]),
+    st.sampled_from([Sampling(), Sampling(step=0.04), Sampling(16), Sampling(4, step=0.06), Sampling(1)]),
 )
-def test_frames_stay_inside_the_video_and_before_the_cut_off(fps, n_frames, step):
+def test_frames_stay_inside_the_video_and_before_the_cut_off(fps, n_frames, sampling):
     dataset = sliding(4, 2, 2, 45)
     table = dataset.table.drop(columns="contacts").assign(fps=fps, n_frames=n_frames)
     table["contact_frame"] = np.where(table["label"], n_frames - 1, np.nan)
-    assert max(max(item.frames) for item in cut(table).items(dataset, step)) == n_frames - 1
-    assert {item.frames[-1] for item in Prediction().cut(table).items(dataset, step)} == {
+    assert max(max(item.frames) for item in cut(table).items(dataset, sampling)) == n_frames - 1
+    assert {item.frames[-1] for item in Prediction().cut(table).items(dataset, sampling)} == {
         min(16, n_frames) - 1
     }
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from readoutbench.errors import UserError
 from readoutbench.evaluation import YesNoTask
+from readoutbench.features.representations import SAMPLING_OPTIONS
 from readoutbench.protocols import Alignment, Representation, TaskProtocol
 from readoutbench.registry.data import find_provider
 
@@ -25,7 +27,7 @@ class Official(TaskProtocol):
     task: YesNoTask
     mode: str  # the evaluator's name for the task: `ocd` or `ocp`
 
-    alignment = Alignment(width=0, over="tokens", grid=4, pca=False)
+    alignment = Alignment(width=0, over="tokens", grid=4, pca=False, histories=False)
     readouts = ("linear",)
 
     def checked(self, dataset: Dataset, settings: Settings) -> Dataset:
@@ -39,6 +41,8 @@ class Official(TaskProtocol):
     def items(self, dataset: Dataset, rep: Representation | None, settings: Settings) -> Sequence[Item]:
         from readoutbench_benchmarks.contact.official import protocol
 
+        if settings.rep_option.keys() & SAMPLING_OPTIONS and not (rep and rep.frames):
+            raise UserError("The official protocol chooses its own frames; leave out that --rep-option.")
         return protocol.items(dataset, rep, self.mode)
 
     def read_features(self, path: Path, dataset: Dataset, settings: Settings) -> Path | None:

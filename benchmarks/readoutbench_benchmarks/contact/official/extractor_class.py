@@ -62,6 +62,10 @@ class ExtractorClass:
     def min_frames(self) -> int:
         return self._parts[3]
 
+    @property
+    def frames(self) -> int:
+        return self.min_frames
+
     def fingerprint(self) -> str:
         return digest(self._parts[2:])
 
