@@ -85,8 +85,20 @@ def test_getting_started():
     assert found["accuracy"].low < found["accuracy"].value < found["accuracy"].high
 
 
+def test_the_tables_of_answers():
+    videos, _, long, wide = blocks("your-files.md", "csv")
+    Path("videos.csv").write_text(videos)
+    Path("model.csv").write_text("stimulus,probability\ntake01.mp4,0.9\ntake02.mp4,0.2\ntake03.mp4,0.4\n")
+    for table, options, share in ((long, {}, 1 / 2), (wide, {"wide": "people"}, 2 / 3)):
+        Path("people.csv").write_text(table)
+        result = readoutbench.score(
+            "model.csv", "contact", data=".", humans="people.csv", humans_option=options
+        )
+        assert result.items["human"] == [pytest.approx(share), 0, None]
+
+
 def test_features_made_elsewhere():
-    export, score = commands(blocks("your-files.md", "sh")[1])
+    export, score = commands(next(one for one in blocks("your-files.md", "sh") if "data export" in one))
     run(export)
     exec(blocks("your-files.md", "python")[0], {})
     assert "angle_r" in run(score)

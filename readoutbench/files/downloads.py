@@ -94,7 +94,8 @@ def _fetch(url: str, path: Path, checksum: str | None, size: int | None) -> None
                 f"Cannot download {url}: {cause}. Run again to resume, or put the file at {path} by hand."
             ) from None
     version.unlink(missing_ok=True)
-    if fault := _fault(part, checksum, size):
+    fault = _fault(part, checksum, size)
+    if fault:
         part.unlink()
         raise UserError(
             f"{url} did not give the expected file: {fault}. Try again, or put the file at {path} by hand."
@@ -120,6 +121,7 @@ def download(url: str, path: str | Path, checksum: str | None = None, size: int 
                 f"Cannot write {path}: {error.strerror}. Set READOUTBENCH_DATA to a writable folder, "
                 f"or put {url} there by hand."
             ) from None
-    if fault := _fault(path, checksum, size):
+    fault = _fault(path, checksum, size)
+    if fault:
         raise UserError(f"{path} is not the expected file: {fault}. Move it away to download it again.")
     return path

@@ -151,7 +151,8 @@ def mention_near_misses(path: Path, absent: Iterable[str], unused: Iterable[Cell
     """A misspelt optional column would otherwise be passed over in silence."""
     titles = {_plain(title): title for title in unused}
     for name in absent:
-        if near := get_close_matches(_plain(name), titles, 1, 0.8):
+        near = get_close_matches(_plain(name), titles, 1, 0.8)
+        if near:
             say(f"{path}: the column {titles[near[0]]!r} is not used. If it is {name!r}, rename it.")
 
 
@@ -297,7 +298,8 @@ def read_table(
     unused = [title for title in header.cells if _plain(title) not in known]
     mention_near_misses(path, [name for name in titles if name not in cells], unused)
     table = typed(path, numbers, cells, kinds, columns, header.sheet.separator)
-    if keys := [name for name in unique if name in table]:
+    keys = [name for name in unique if name in table]
+    if keys:
         refuse_repeats(path, table, keys)
     return table
 

@@ -279,7 +279,8 @@ class VideoSource(FileSource):
         timeline = self._layout.timeline
         info = self.info
         transposed, down, across = self._layout.orientation
-        if outside := [index for index in indices if not 0 <= index < info.n_frames]:
+        outside = [index for index in indices if not 0 <= index < info.n_frames]
+        if outside:
             raise UserError(f"{self.path} has frames 0 to {info.n_frames - 1}, and no frame {outside[0]}.")
         if len(indices) * info.height * info.width * 3 > MAX_BYTES_AT_ONCE:
             raise UserError(

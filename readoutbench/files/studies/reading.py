@@ -57,9 +57,9 @@ def _open_logs(path: Path, request: Request) -> tuple[list[Log], dict[Path, NoTa
         raise NoTable(f"{path} has no .csv, .tsv, .txt or .xlsx table of trials.")
     if not logs:
         largest = max(strays, key=lambda file: file.stat().st_size)
-        hint = f" For a table with a column for each stimulus, give {request.flag} wide=stimuli."
-        may_be_wide = not request.timed and "wide" not in request.options
-        raise NoTable(f"{strays[largest]}{hint}") if may_be_wide else strays[largest]
+        if request.timed or "wide" in request.options:
+            raise strays[largest]
+        raise NoTable(f"{strays[largest]} If each column is a stimulus, give {request.flag} wide=stimuli.")
     return logs, strays
 
 

@@ -153,7 +153,8 @@ class Roles:
         chosen = {}
         for role in self.request.optional:
             if role in options:
-                titles = self.table.named(options[role], f"for {role}") and self.declared(role)
+                self.table.named(options[role], f"for {role}")  # refuses a title that the file lacks
+                titles = self.declared(role)
             elif role == "trial":
                 titles = self._counter() or self.named(role)
             else:

@@ -56,15 +56,19 @@ SHAPES = {
     "3_3_3_3_90": 29, "3_3_3_3_180": 30, "3_3_4_2_0": 31, "3_4_3_2_90": 39, "3_4_3_3_180": 43,
     "3_4_4_3_180": 48,
 }  # fmt: skip
-CONDITIONS = {
-    f"{'' if same else 'R'}{arms}Y{angle}.pct": {
-        "id": f"{number}_{angle}{'' if same else '_R'}",
-        "angle": float(angle),
-        "same": same,
-        "group": str(number),
-    }
-    for (arms, number), angle, same in product(SHAPES.items(), (0, 50, 100, 150), (True, False))
-}
+
+
+def _conditions() -> dict[str, dict[str, Any]]:
+    """Each pair, under the name that the workbooks give it. An R marks a mirror image."""
+    pairs = {}
+    for (arms, number), angle in product(SHAPES.items(), (0, 50, 100, 150)):
+        pair = {"angle": float(angle), "group": str(number)}
+        pairs[f"{arms}Y{angle}.pct"] = pair | {"id": f"{number}_{angle}", "same": True}
+        pairs[f"R{arms}Y{angle}.pct"] = pair | {"id": f"{number}_{angle}_R", "same": False}
+    return pairs
+
+
+CONDITIONS = _conditions()
 PICTURES = sorted(str(pair["id"]) for pair in CONDITIONS.values())
 SUFFIXES = (".zip", ".xlsx", ".jpg", ".jpeg")
 THRESHOLD = 20

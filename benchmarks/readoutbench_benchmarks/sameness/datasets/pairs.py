@@ -32,7 +32,8 @@ def pairs_of(dataset: Dataset) -> pd.DataFrame:
     missing = [name for name in (*PAIR_COLUMNS, "split") if name not in pairs or pairs[name].isna().any()]
     if missing:
         raise UserError(f"{owner} lacks {some(missing, 8)}. Give every pair a value in each.")
-    if unknown := sorted(set(_sides(pairs)["id"]) - set(dataset.table["id"]), key=str):
+    unknown = sorted(set(_sides(pairs)["id"]) - set(dataset.table["id"]), key=str)
+    if unknown:
         raise UserError(f"{owner} names unknown pictures: {some(unknown)}. Add them to the dataset's table.")
     if pairs["id"].duplicated().any() or not pairs["same"].isin([0, 1]).all():
         raise UserError(f"{owner} needs a different id for each pair, and true or false in the column same.")

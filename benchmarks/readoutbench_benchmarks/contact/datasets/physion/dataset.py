@@ -74,7 +74,8 @@ def load(name: str, settings: Settings, videos: bool = True) -> Dataset:
     table = table.drop(columns="name").sort_values("id", ignore_index=True)
 
     conditions = dict(stimuli.conditions)
-    if subset := _subset(name, table, ("train", "test") if videos else ("test",)):
+    subset = _subset(name, table, ("train", "test") if videos else ("test",))
+    if subset:
         conditions["subset"] = subset
         notes.append(f"This is a subset of {name} ({subset}), and is not ranked with the whole.")
         if tables.excluded(name, [], published) is None:
@@ -187,9 +188,8 @@ def _trials(name: str, files: Sequence[StimulusFile], published: list[Path], opt
     if foreign:
         raise UserError(f"{some(foreign, 2)}: not of {name}; keep each release in a folder of its own.")
     rows = _rows(files).assign(label=facts["touching"].map(bool), n_frames=facts["n_frames"])
-    rows["contact_frame"] = (
-        facts["touching"].map(lambda frames: frames[0] if frames else np.nan).astype(float)
-    )
+    first_contacts = facts["touching"].map(lambda frames: frames[0] if frames else np.nan)
+    rows["contact_frame"] = first_contacts.astype(float)
     contacts = [np.isin(np.arange(n), on) for n, on in zip(facts["n_frames"], facts["touching"], strict=True)]
     rows["contacts"] = pd.Series(contacts, dtype=object)
 

@@ -82,7 +82,8 @@ def read_options(name: str, settings: Settings, forms: Sequence[str] = ("mp4", "
     if form and form not in forms:
         raise unknown("form", form, forms)
     scenarios = {word.strip().lower() for word in given.get("scenario", "").split(",")} - {""}
-    if strange := sorted(scenarios - set(release.scenarios)):
+    strange = sorted(scenarios - set(release.scenarios))
+    if strange:
         raise unknown(f"scenario of {name}", strange[0], release.scenarios)
     # The official evaluator adds no cue.
     cue = given.get("cue", "no" if settings.protocol == "official" else "yes").lower()

@@ -69,9 +69,8 @@ def read_responses(files: Sequence[Path], listed: Path | None) -> tuple[pd.DataF
     everyone = 0
     for path in files:
         rows = read_table(path, COLUMNS, OPTIONAL).reindex(columns=[*COLUMNS, *OPTIONAL])
-        rows = rows.dropna(subset=["stim_ID", "response"]).astype(
-            {"response": bool, "correct": float, "rt": float}
-        )
+        rows = rows.dropna(subset=["stim_ID", "response"])
+        rows = rows.astype({"response": bool, "correct": float, "rt": float})
         rows["participant"] = rows["prolificIDAnon"].astype(object).fillna(rows["gameID"])
         rows = rows.sort_values(["participant", "gameID", "trialNum"])
         if rows.empty:

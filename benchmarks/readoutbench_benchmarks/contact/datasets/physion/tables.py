@@ -49,7 +49,8 @@ def v1_labels(paths: Sequence[Path], split: str) -> pd.DataFrame | None:
     if path and split == "test":
         rows = read_table(path, {"stim_ID": "text", "label": "flag"})
         return _by_name(path, rows["stim_ID"], rows[["label"]].astype(bool))
-    if path := named(paths, V1_CORE_LABELS if split == "test" else V1_TRAIN_LABELS):
+    path = named(paths, V1_CORE_LABELS if split == "test" else V1_TRAIN_LABELS)
+    if path:
         aliases = {"name": ["", "Unnamed: 0"], "label": ["ground truth outcome"]}
         rows = read_table(path, {"name": "text", "label": "flag"}, aliases=aliases)
         return _by_name(path, rows["name"], rows[["label"]].astype(bool))
