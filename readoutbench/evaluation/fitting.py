@@ -17,6 +17,8 @@ from readoutbench.readouts import TransformerReadout
 from readoutbench.settings import Settings
 from readoutbench.store import Examples, FeatureFile
 
+NEAR_TIE = 0.005  # in AUC, or in the share of variance explained
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -59,5 +61,11 @@ def fit_layers(
         return list(prefetch(one, features, threads))
 
 
+def best_of(figures: Sequence[float]) -> int:
+    """The first that nearly ties with the highest. Otherwise the seed would decide between equal layers."""
+    return next(n for n, figure in enumerate(figures) if figure >= max(figures) - NEAR_TIE)
+
+
 def best_layer(fits: Sequence[Fit]) -> Fit:
-    return max(fits, key=lambda one: one.validation["figure"] + one.validation.get("accuracy", 0))
+    """By the validation figure, which moves far less between seeds than an accuracy does."""
+    return fits[best_of([fit.validation["figure"] for fit in fits])]

@@ -18,6 +18,7 @@ from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
 from readoutbench.evaluation.scoring import ability, score_stimuli
 from readoutbench.evaluation.shortcuts import shortcut_features, shortcuts
 from readoutbench.evaluation.strata import with_strata
+from readoutbench.evaluation.training_noise import with_training_noise
 from readoutbench.protocols import Readout
 from readoutbench.registry import find_readout
 from readoutbench.results import Estimate, Evaluation, ReadoutRecord, Search
@@ -136,6 +137,7 @@ def evaluate(
     record = _readout_record("search" if search else readout.name, readout, shown.chosen)
     test = joined(fold.chosen.test for fold in folds)
     scored = score_stimuli(task, dataset, test, record, _baselines(task, dataset, folds), settings, crossed)
+    scored = with_training_noise(scored, [(fold.design, fold.fits) for fold in folds], features)
 
     encoded = _as_encoded(shown.design, features)
     notes = [*scored.notes, *encoded.notes]

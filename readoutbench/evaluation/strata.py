@@ -41,15 +41,22 @@ def with_strata(stimuli: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_threshold(scores: np.ndarray, labels: np.ndarray, strata: np.ndarray) -> tuple[float, float]:
-    """The threshold with the highest mean accuracy over strata, and that accuracy. Ties go to the middle."""
+    """A threshold in the middle of those with a high mean accuracy over strata, and its accuracy.
+
+    The very best one jumps about with the least change of the scores, and does worse on new stimuli. So this
+    is the one of the mean rank, under weights that fall by e for every two standard errors behind the best.
+    """
     stratum = statistics.codes(strata)
     weights = 1 / np.bincount(stratum)[stratum] / (stratum.max() + 1)
     values, rank = np.unique(scores, return_inverse=True)
     gains = np.bincount(rank, np.where(labels, -weights, weights))
     accuracy = weights[labels].sum() + np.concatenate([[0], gains.cumsum()])
     cuts = np.concatenate([[np.nextafter(values[0], -np.inf)], (values[1:] + values[:-1]) / 2, values[-1:]])
-    best = np.flatnonzero(accuracy > accuracy.max() - 1e-12)
-    return float(cuts[best[len(best) // 2]]), min(1.0, float(accuracy.max()))
+    best = min(1.0, accuracy.max())
+    error = np.sqrt(best * (1 - best) * (weights**2).sum())
+    support = np.exp((accuracy - accuracy.max()) / (2 * error + 1e-9))
+    middle = round(np.average(np.arange(len(cuts)), weights=support))
+    return float(cuts[middle]), min(1.0, float(accuracy[middle]))
 
 
 def decided(

@@ -40,6 +40,8 @@ class Evaluation(Record):
     # Answers that are no shortcut, such as a simulator's with the true state: reference, then metric.
     references: dict[str, dict[str, Estimate]] = {}
     ceilings: dict[str, Estimate] = {}  # by metric; that of `accuracy` is people's accuracy
+    # By metric: its estimated standard deviation between seeds, which its interval includes.
+    training_noise: dict[str, float] = {}
     layer: str | None = None
     layers: dict[str, dict[str, Estimate]] = {}  # every layer tried, then metric
     search: Search | None = None

@@ -17,14 +17,26 @@ READOUTS = ["linear", TransformerReadout(1, 1, 16)]
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.booleans()), min_size=1, max_size=20))
-def test_no_threshold_beats_the_chosen_one(rows):
+def test_the_threshold_has_the_accuracy_it_claims_and_splits_what_can_be_split(rows):
     scores, labels, strata = map(np.array, zip(*rows, strict=True))
 
     def accuracy(cut):
         return np.mean([((scores > cut) == labels)[strata == one].mean() for one in set(strata)])
 
     threshold, claimed = best_threshold(scores.astype(float), labels, strata)
-    assert accuracy(threshold) == pytest.approx(claimed) == pytest.approx(max(map(accuracy, range(-1, 6))))
+    assert accuracy(threshold) == pytest.approx(claimed)
+    if max(map(accuracy, range(-1, 6))) == 1:
+        assert claimed == pytest.approx(1)
+
+
+def test_the_threshold_lies_near_the_true_one_and_hardly_moves_with_the_scores():
+    random = np.random.default_rng(0)
+    labels = np.arange(400) % 2 == 1
+    scores = random.normal(2.0 * labels + 4)
+    jittered = scores + random.normal(0, 0.15, (30, 400))
+    thresholds = [best_threshold(own, labels, np.zeros(400))[0] for own in jittered]
+    assert np.mean(thresholds) == pytest.approx(5, abs=0.15)
+    assert np.std(thresholds) < 0.15 / 2
 
 
 @pytest.mark.parametrize("readout", READOUTS)
