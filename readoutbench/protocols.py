@@ -114,6 +114,7 @@ class Problem:
     quick: bool = False  # a search wants one fit, and not the mean of several
     stop: Callable[[Sequence[float]], bool] = lambda figures: False  # sees the judge's figures so far
     target: Target = field(default_factory=_yes_or_no)
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # the task's changes to `readouts.recipes.Recipe`
 
 
 @dataclass(frozen=True)

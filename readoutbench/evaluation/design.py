@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,7 @@ class Design:
     trained_on: str = "each stimulus's label"
     notes: tuple[str, ...] = ()
     is_fold: bool = False  # whether its test stimuli will be scored together with those of other readouts
+    recipe: Mapping[str, float] = field(default_factory=dict)  # changes to how torch readouts are trained
 
     @classmethod
     def whole(
@@ -216,4 +217,5 @@ class Design:
         validation = Examples(features, list(self.of("validation")["id"]))
         device = resolve_device(settings.device)
         judge = self._judge(judged_by)
-        return Problem(train, *self.examples(), validation, judge, settings.seed, device, target=self.target)
+        problem = Problem(train, *self.examples(), validation, judge, settings.seed, device)
+        return replace(problem, target=self.target, recipe=self.recipe)

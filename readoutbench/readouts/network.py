@@ -76,7 +76,7 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
     train = problem.train
     bags = problem.bags
     target = problem.target
-    recipe = recipe_for(problem.train.features.point_channels)
+    recipe = recipe_for(problem)
     steps = int(np.clip(recipe.epochs * len(bags) / BATCH, recipe.fewest_steps, recipe.most_steps))
     weights = list(network.to(problem.device).parameters())
     batches = _dealt(problem, steps, np.random.default_rng(problem.seed))

@@ -1,6 +1,8 @@
 """How torch readouts are trained: one recipe for all features and one for points, set on validation data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from readoutbench.protocols import Problem
 
 
 @dataclass(frozen=True)
@@ -11,11 +13,13 @@ class Recipe:
     fits: int  # how many transformers are trained side by side, and averaged
     fewest_steps: int = 100
     most_steps: int = 1500
+    sharpness: float = 1.0  # multiplies attention's scores, so that a head can settle on a few tokens sooner
 
 
 FEATURES = Recipe(epochs=12, rate=0.04, decay=0.3, fits=6)
 POINTS = Recipe(epochs=32, rate=0.02, decay=0.01, fits=1)
 
 
-def recipe_for(point_channels: int | None) -> Recipe:
-    return POINTS if point_channels else FEATURES
+def recipe_for(problem: Problem) -> Recipe:
+    usual = POINTS if problem.train.features.point_channels else FEATURES
+    return replace(usual, **problem.recipe)

@@ -170,11 +170,14 @@ def _normalise(network: Transformer, examples: Examples) -> None:
 
 def fit_transformer(problem: Problem, layers: int, heads: int, width: int) -> Predictor:
     features = problem.train.features
-    fits = 1 if problem.quick else recipe_for(features.point_channels).fits
+    recipe = recipe_for(problem)
+    fits = 1 if problem.quick else recipe.fits
     with seeded(problem.seed):
         network = Transformer(
             features.width, features.point_channels, layers, heads, width, fits, problem.target.outputs
         )
+    for layer in network.encoder:
+        layer.scale *= recipe.sharpness
     _normalise(network, problem.train)
     fitted = fit_network(problem, network, lambda tokens: network(tokens)[0])
 

@@ -131,3 +131,15 @@ def test_each_matrix_of_a_stack_moves_as_under_torchs_muon(shape):
             optimiser.step()
     # torch's rounds to bfloat16.
     assert (stack[1].T - single).norm() < 0.03 * single.norm()
+
+
+def test_a_tasks_recipe_is_followed(tmp_path):
+    """With no learning, attention stays as it began: its logarithm grows in step with the sharpness."""
+    train = examples(tmp_path / "a.h5", pad_tokens(Tokens(random_tokens(8, 6).values), 5))
+    contrasts = []
+    for sharpness in (1, 8):
+        recipe = {"rate": 0, "fits": 1, "sharpness": sharpness}
+        fitted = TransformerReadout(1, 1, 8).fit(problem(train, stop=bool, recipe=recipe))
+        contrasts.append(np.diff(np.log(fitted.attend(train))))
+    np.testing.assert_allclose(contrasts[1], 8 * contrasts[0], atol=1e-4)
+    assert np.abs(contrasts[0]).max() > 1e-3

@@ -25,6 +25,9 @@ CAPTIONS = {
     "seconds_left": "The time until the ball reaches a goal, in seconds",
 }
 ROLLOUT = 1.0  # seconds that a dynamics model imagines
+# Twins teach a readout nothing until its heads have found the ball and both goals. Under the usual weight
+# decay they never do, and every model scores 0.5. These were set on validation twins.
+RECIPE = {"rate": 0.02, "decay": 0.05, "sharpness": 8.0}
 
 
 def _shown_frames(table: pd.DataFrame) -> pd.Series:
@@ -78,7 +81,7 @@ class RedGreen(YesNoTask):
         last = _shown_frames(table) - 1
         seen = (SEEN_SECONDS * table["fps"]).round().clip(lower=1).astype(int)
         first = (last - seen).clip(lower=0)
-        return Design.whole(table, last, first=first, frames=2, rollout=ROLLOUT)
+        return Design.whole(table, last, first=first, frames=2, rollout=ROLLOUT, recipe=RECIPE)
 
     def trials(self, dataset: Dataset, settings: Settings) -> pd.DataFrame:
         """A person sees each video from its start."""

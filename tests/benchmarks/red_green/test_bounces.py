@@ -66,8 +66,8 @@ def test_the_idealised_input_has_a_token_for_each_object():
 
 
 def test_whatever_sees_one_frame_scores_a_half():
-    [result] = readoutbench.run("pixels", "red-green", "linear", None, size="tiny")
-    assert result.baselines["nearer"]["accuracy"].value == 0.5
+    [result] = readoutbench.run("pixels", "red-green", "linear", None, size="tiny", control="still")
+    assert result.metrics["accuracy"].value == result.baselines["nearer"]["accuracy"].value == 0.5
     assert result.baselines["ahead"]["accuracy"].value > 0.6
     assert result.references["noisy_simulator"]["accuracy"].value > 0.8
 
