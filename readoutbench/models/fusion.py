@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
@@ -77,6 +77,13 @@ class _Fused:
         self.weight = self.weight * factor.reshape(-1, *[1] * (self.weight.ndim - 1))
         self.bias = self.bias * factor + shift
 
+    def _normalise(self, given: dict[str, Any], constants: dict[Node, Any]) -> None:
+        """Take in a batch norm with these arguments."""
+        weight = 1.0 if given["weight"] is None else constants[given["weight"]]
+        bias = 0.0 if given["bias"] is None else constants[given["bias"]]
+        factor = weight * torch.rsqrt(constants[given["running_var"]] + given["eps"])
+        self.scale(factor, bias - constants[given["running_mean"]] * factor)
+
     def absorb(self, node: Node, constants: dict[Node, Any], dtype: torch.dtype) -> bool:
         """Take in the next step, if one call can do it too."""
         name = _name(node)
@@ -92,20 +99,12 @@ class _Fused:
             self.activation = (ACTIVATIONS[name], [], given.get("approximate", ""))
             return True
         if name == "batch_norm" and plain and self.geometry and not given["training"]:
-            weight, bias, mean, variance = (
-                default if given[key] is None else constants[given[key]]
-                for key, default in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0), ("running_var", 1))
-            )
-            factor = weight * torch.rsqrt(variance + given["eps"])
-            self.scale(factor, bias - mean * factor)
+            self._normalise(given, constants)
             return True
+        if not plain or not isinstance(other, Node) or other is last:
+            return False
         # In place, the other operand is overwritten, and something else may be a view of it.
-        if (
-            not plain
-            or not isinstance(other, Node)
-            or other is last
-            or (_mutates(node) and node.args[0] is other)
-        ):
+        if _mutates(node) and node.args[0] is other:
             return False
         if name == "mul" and not self.geometry and other in constants and _shape(other) == self.bias.shape:
             self.scale(constants[other])
@@ -132,13 +131,8 @@ class _Fused:
 
             return linear
         kernel = onednn._reorder_convolution_weight(self.weight.to(dtype), *geometry, shape)
-        after_sum: tuple[Any, ...] = (
-            "add",
-            None,
-            None if activation[0] == "none" else activation[0],
-            [],
-            None,
-        )
+        after = None if activation[0] == "none" else activation[0]
+        after_sum: tuple[Any, ...] = ("add", None, after, [], None)
 
         def convolve(
             x: torch.Tensor, addend: torch.Tensor | None = None, spent: bool = False
@@ -183,6 +177,11 @@ def _constants(traced: GraphModule) -> dict[Node, Any]:
     return known
 
 
+def _pair(numbers: Sequence[int]) -> list[int]:
+    """For rows and for columns, where one number may stand for both."""
+    return [numbers[0], numbers[-1]]
+
+
 def _start(node: Node, constants: dict[Node, Any]) -> _Fused | None:
     if _name(node) not in ("conv2d", "linear") or node in constants:
         return None
@@ -194,7 +193,9 @@ def _start(node: Node, constants: dict[Node, Any]) -> _Fused | None:
         if isinstance(given["padding"], str) or len(_shape(node)) != 4:
             return None
         geometry = (
-            *((list(given[key]) * 2)[:2] for key in ("padding", "stride", "dilation")),
+            _pair(given["padding"]),
+            _pair(given["stride"]),
+            _pair(given["dilation"]),
             given["groups"],
         )
     weight = constants[given["weight"]].detach()
@@ -220,6 +221,15 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
     traced = make_fx(recorded, pre_dispatch=True)(example)
     graph = traced.graph
     constants = _constants(traced)
+    convolutions = _fuse(graph, constants, dtype)
+    _drop_copies(graph, convolutions)
+    _sum_in_place(convolutions)
+    _fold(traced, constants)
+    return GraphModule(traced, graph)
+
+
+def _fuse(graph: Graph, constants: dict[Node, Any], dtype: torch.dtype) -> set[Node]:
+    """Make one call of each convolution or linear map and the steps after it. Returns the convolutions."""
     convolutions: set[Node] = set()
     casts: dict[Node, Node] = {}
     for node in list(graph.nodes):
@@ -230,14 +240,19 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
         fused = _start(node, constants)
         if fused is None:
             continue
-        while len(users := list(fused.steps[-1].users)) == 1 and fused.absorb(users[0], constants, dtype):
-            fused.steps.append(users[0])
+        while len(fused.steps[-1].users) == 1:
+            (following,) = fused.steps[-1].users
+            if not fused.absorb(following, constants, dtype):
+                break
+            fused.steps.append(following)
         source = node.args[0]
         with graph.inserting_before(fused.steps[-1]):
             packed = fused.pack(_shape(source), dtype)
             # Queries, keys and values share one input, which is rounded once.
             if not fused.geometry and dtype != torch.float32 and not any(map(_mutates, source.users)):
-                source = casts[source] = casts.get(source) or graph.call_method("to", (source, dtype))
+                if source not in casts:
+                    casts[source] = graph.call_method("to", (source, dtype))
+                source = casts[source]
             call = graph.call_function(packed, (source, fused.addend))
         call.meta = fused.steps[-1].meta
         fused.steps[-1].replace_all_uses_with(call)
@@ -245,25 +260,30 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
             graph.erase_node(step)
         if fused.geometry:
             convolutions.add(call)
+    return convolutions
+
+
+def _drop_copies(graph: Graph, convolutions: set[Node]) -> None:
+    """A result needs no copy if only convolutions read it: they overwrite nothing that another step reads."""
     for copy in graph.find_nodes(op="call_function", target=aten.clone.default):
-        # Only convolutions read it, and they overwrite nothing that another kind of step reads.
         source = copy.args[0]
-        if (
-            source in convolutions
-            and set(source.users) - {copy} <= convolutions
-            and all(user.op == "output" for user in copy.users)
-        ):
+        is_result = all(user.op == "output" for user in copy.users)
+        if is_result and source in convolutions and set(source.users) - {copy} <= convolutions:
             copy.replace_all_uses_with(source)
             graph.erase_node(copy)
-    _sum_in_place(convolutions)
-    for node in reversed(constants):
-        if node.users and isinstance(value := constants[node], torch.Tensor):
-            traced.register_buffer(name := f"folded_{node.name}", value.detach())
+
+
+def _fold(traced: GraphModule, constants: dict[Node, Any]) -> None:
+    """Put each constant's value in place of the steps that compute it."""
+    graph = traced.graph
+    for node, value in reversed(constants.items()):
+        if node.users and isinstance(value, torch.Tensor):
+            name = f"folded_{node.name}"
+            traced.register_buffer(name, value.detach())
             with graph.inserting_before(node):
                 node.replace_all_uses_with(graph.get_attr(name))
         if not node.users:
             graph.erase_node(node)
-    return GraphModule(traced, graph)
 
 
 @torch.no_grad()
