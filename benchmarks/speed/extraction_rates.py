@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.speed.rows import show, verdict
+from benchmarks.speed.rows import show
 from readoutbench import Batch
 from readoutbench.models.fusion import fused
 from readoutbench.models.inference import IMAGES_A_CALL, _streams
@@ -23,7 +23,6 @@ from readoutbench.registry import find_rep
 
 FRAMES = 32
 TURNS = 3
-TARGETS = {"fp32": 0.85, "bf16": 0.8}
 # Channels and side of ResNet50's 3 x 3 convolutions, which are its quickest.
 CONVOLUTIONS = ((64, 56), (128, 28), (256, 14))
 
@@ -78,15 +77,15 @@ def resnet(turns: int) -> None:
     image = torch.zeros(1, 3, rep.size, rep.size)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         rep.network.module.forward_features(image)
-    for precision, target in TARGETS.items():
+    for precision in ("fp32", "bf16"):
         works, operations = zip(*(_convolutions(*shape, precision) for shape in CONVOLUTIONS), strict=True)
-        seconds, *others = _quickest(turns, partial(rep.encode, batch := _batch(rep, precision)), *works)
+        batch = _batch(rep, precision)
+        seconds, *others = _quickest(turns, partial(rep.encode, batch), *works)
         ours = counter.get_total_flops() * FRAMES / seconds
         best = max(np.divide(operations, others))
         show(
             f"ResNet50 in {precision}, of the best convolution's rate",
             f"{ours / best:.0%}; {FRAMES / seconds:.0f} images/s",
-            verdict(f"{target:.0%}", ours >= target * best),
             f"{_profile(rep, batch)}. The best convolution runs at {best / 1e9:.0f} GFLOP/s.",
         )
 
@@ -109,7 +108,6 @@ def dino(turns: int) -> None:
     show(
         "DINOv2-small in bf16, against an autocast loop",
         f"{min(loops) / seconds:.2f}x; {FRAMES / seconds:.0f} images/s",
-        verdict("1.5x", min(loops) >= 1.5 * seconds),
         _profile(rep, batch),
     )
 

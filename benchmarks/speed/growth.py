@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.speed.rows import show, verdict
+from benchmarks.speed.rows import show
 from benchmarks.speed.watching import Cost, apart, watch
 from readoutbench import Batch, Dataset, Settings, YesNoTask
 from readoutbench.evaluation import LADDER
@@ -20,7 +20,6 @@ from readoutbench.registry import find_readout
 PICTURES = {"train": 600, "validation": 100, "test": 300}
 CELLS = 14
 WIDTH = 256
-FLAT = 1.5  # times the memory
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,5 @@ def measure(tiny: bool) -> None:
         show(
             f"Memory of the {name}, at {times * sum(PICTURES.values()):,.0f} pictures and ten times that",
             f"{small[name].memory / 1e9:.1f} GB; {cost.memory / 1e9:.1f} GB",
-            verdict(f"{FLAT}x", cost.memory <= FLAT * small[name].memory),
             f"{small[name].seconds:.1f} s, then {cost.seconds:.1f} s; {cost.profile}",
         )

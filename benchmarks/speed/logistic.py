@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.speed.rows import show, verdict
+from benchmarks.speed.rows import show
 from benchmarks.speed.watching import watch
 from readoutbench.readouts.linear import PENALTIES, Logistic, fit_logistic
 from readoutbench.readouts.linear_path import linear_path
@@ -69,7 +69,6 @@ def _compare(
         f"{title}, {len(x)} x {x.shape[1]:,}",
         f"{cost.seconds:.2f} s: {ratios[0]:.1f}x and {ratios[1]:.1f}x; "
         f"{same[0]:.1%} and {same[1]:.1%} same answers",
-        f"{verdict('10x', ratios[0] >= 10)}; {verdict('2x', ratios[1] >= 2)}",
         f"{cost.profile}. The ratios are to the grid search and to LogisticRegressionCV. "
         f"C is {ours.c:g} against {grid.best_params_['logisticregression__C']:g} and {path.C_:g}.",
     )

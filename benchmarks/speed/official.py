@@ -111,6 +111,5 @@ def measure(tiny: bool) -> None:
     show(
         f"{videos} MP4 files to an official score, against the evaluator's steps",
         f"{against(cost.seconds, peer_s)}; {choice}; {same} of {len(decisions)} same answers",
-        "",
         cost.profile,
     )

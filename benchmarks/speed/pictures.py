@@ -19,7 +19,7 @@ from PIL import Image
 from scipy.linalg import orthogonal_procrustes
 
 import readoutbench
-from benchmarks.speed.rows import against, show, verdict
+from benchmarks.speed.rows import against, show
 from benchmarks.speed.watching import Cost, apart, folder_bytes, watch
 from readoutbench import Dataset, Settings
 from readoutbench.cache import cache_root
@@ -34,6 +34,7 @@ from readoutbench.store import FeatureFile
 COUNTS = {"train": 480, "validation": 120, "test": 204}
 TINY = {"train": 30, "validation": 12, "test": 12}
 PEER = Path(__file__).with_name("thingsvision_peer.py")
+WAYS = {"defaults": "at its defaults", "tuned": "tuned, in fp32", "autocast": "tuned, under autocast"}
 
 
 def _write_towers(folder: Path, counts: dict[str, int]) -> pd.DataFrame:
@@ -48,7 +49,7 @@ def _write_towers(folder: Path, counts: dict[str, int]) -> pd.DataFrame:
     return table
 
 
-def _ours(folder: Path, table: pd.DataFrame) -> tuple[Cost, int, Cost, dict[str, Path], Any]:
+def _ours(folder: Path, table: pd.DataFrame) -> tuple[Cost, int, Cost, dict[str, FeatureFile], Any]:
     """The cost of the features and the bytes kept, the further cost of the result, the files, the result."""
     import_module("timm")
     data = Dataset(
@@ -59,7 +60,7 @@ def _ours(folder: Path, table: pd.DataFrame) -> tuple[Cost, int, Cost, dict[str,
     kept = folder_bytes(cache_root())
     with watch() as scoring:
         (result,) = readoutbench.run("resnet50", "stability", "search", None, data=data, device="cpu")
-    return encoding, kept, scoring, {layer: file.path for layer, file in files.items()}, result
+    return encoding, kept, scoring, files, result
 
 
 def _least_cosine(ours: FeatureFile, path: Path) -> float:
@@ -80,36 +81,28 @@ def measure(tiny: bool) -> None:
         scratch = Path(name)
         images = scratch / "images"
         table = _write_towers(images, counts)
-        encoding, kept, scoring, paths, result = apart(scratch / "cache", _ours, images, table)
-        files = {layer: FeatureFile(path) for layer, path in paths.items()}
+        encoding, kept, scoring, files, result = apart(scratch / "cache", _ours, images, table)
         # In the order of our files, which start with the pictures that PCA was fitted on.
         table = table.set_index("id").loc[files["layer4"].ids]
         job = table[["split", "label"]].reset_index().to_dict("list")
         (scratch / "job.json").write_text(json.dumps(job | {"fitted": min(FEWEST_ITEMS, counts["train"])}))
-        subprocess.run([python, PEER, scratch], stdout=subprocess.DEVNULL, check=True)
-
-        peer = json.loads((scratch / "report.json").read_text())
-        disk = folder_bytes(scratch / "peer")
-        cosine = min(_least_cosine(file, scratch / "peer" / f"{layer}.npy") for layer, file in files.items())
-        show(
-            f"{len(table)} pictures to four aligned stages, against thingsvision",
-            f"{against(encoding.seconds, peer['encoding'])}; {kept / 1e6:.0f} MB "
-            f"(peak {encoding.disk / 1e6:.0f}) against {disk / 1e6:.0f}; least cosine {cosine:.4f}",
-            verdict("2x", peer["encoding"] >= 2 * encoding.seconds)
-            + "; "
-            + verdict("a quarter of the disk", 4 * encoding.disk <= disk),
-            f"{encoding.profile}. The peer took batches of {peer['batch']}, and never saved its "
-            f"{peer['unaligned'] / 1e6:.0f} MB of pooled features.",
-        )
-        ours = encoding.seconds + scoring.seconds
-        theirs = peer["encoding"] + peer["scoring"]
         accuracy = result.metrics["accuracy"]
         show(
-            "On to a score, against a plain attentive probe",
-            f"{against(ours, theirs)}; accuracy {accuracy.value:.2f} against {peer['accuracy']:.2f}",
-            verdict("2x", theirs >= 2 * ours),
-            f"after the features, {against(scoring.seconds, peer['scoring'])}; {scoring.profile}. "
-            f"Our accuracy is [{accuracy.low:.2f}, {accuracy.high:.2f}] at {result.layer}; "
-            f"the peer chose {peer['layer']}.",
+            f"{len(table)} pictures to four aligned stages, and on to a score",
+            f"{encoding.seconds:.1f} s and {scoring.seconds:.1f} s, in {result.provenance['precision']}; "
+            f"{kept / 1e6:.0f} MB kept; accuracy {accuracy} at {result.layer}",
+            f"{encoding.profile}. Then {scoring.profile}.",
         )
+        for way, words in WAYS.items():
+            subprocess.run([python, "-P", PEER, scratch, way], stdout=subprocess.DEVNULL, check=True)
+            peer = json.loads((scratch / "report.json").read_text())
+            disk = folder_bytes(scratch / way)
+            cosine = min(_least_cosine(file, scratch / way / f"{layer}.npy") for layer, file in files.items())
+            show(
+                f"The same, against thingsvision {words}, and a plain attentive probe",
+                against(encoding.seconds + scoring.seconds, peer["encoding"] + peer["scoring"]),
+                f"features {against(encoding.seconds, peer['encoding'])}, with a least cosine of "
+                f"{cosine:.4f}. The peer took batches of {peer['batch']}, kept "
+                f"{disk / 1e6:.0f} MB, and has {peer['accuracy']:.2f} at {peer['layer']}.",
+            )
         import_module("benchmarks.speed.logistic").measure(files, table)

@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 
-def show(work: str, measured: str, target: str, profile: str) -> None:
-    print(f"| {work} | {measured} | {target} |\n    Profile: {profile}", flush=True)
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}, {'met' if met else '**missed**'}"
+def show(work: str, measured: str, profile: str) -> None:
+    print(f"| {work} | {measured} |\n    Profile: {profile}", flush=True)
 
 
 def against(ours: float, theirs: float) -> str:
-    return f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x"
+    return f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.2f}x"

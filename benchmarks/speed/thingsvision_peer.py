@@ -1,4 +1,8 @@
-"""The peer of `pictures.py`, run in thingsvision's environment on the folder that holds `job.json`."""
+"""The peer of `pictures.py`, run in thingsvision's environment on the folder that holds `job.json`.
+
+It runs in one of three ways: `defaults`, with batches of 32 as thingsvision's own command has; `tuned`, with
+channels last and its quickest batch size; and `autocast`, which is tuned and in bf16.
+"""
 
 from __future__ import annotations
 
@@ -9,19 +13,26 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import MagicMock
 
 import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
-from thingsvision import get_extractor
-from thingsvision.utils.data import DataLoader, ImageDataset
 from torch import nn
 from torchvision import transforms
+
+# thingsvision imports TensorFlow even for a torch model, and then never calls it.
+for part in ("", ".keras", ".keras.applications", ".keras.layers"):
+    sys.modules[f"tensorflow{part}"] = MagicMock()
+
+from thingsvision import get_extractor  # noqa: E402
+from thingsvision.utils.data import DataLoader, ImageDataset  # noqa: E402
 
 LAYERS = ["layer1", "layer2", "layer3", "layer4"]
 CELLS = 14
 COMPONENTS = 128
+DEFAULT_BATCH = 32
 BATCHES = (2, 4, 8, 16)
 TRIAL = 32
 WIDTH = 64
@@ -30,7 +41,9 @@ PROBE_BATCH = 64
 RATE = 3e-3
 
 
-def pooled(extractor: Any, folder: Path, ids: list[str], batch: int) -> Iterator[dict[str, np.ndarray]]:
+def pooled(
+    extractor: Any, folder: Path, ids: list[str], batch: int, way: str
+) -> Iterator[dict[str, np.ndarray]]:
     """For each batch, each layer's (pictures, cells, channels). The whole picture is seen, as ours is."""
     config = extractor.model.pretrained_cfg
     whole = transforms.Compose([transforms.ToTensor(), transforms.Normalize(config["mean"], config["std"])])
@@ -38,29 +51,36 @@ def pooled(extractor: Any, folder: Path, ids: list[str], batch: int) -> Iterator
     dataset = ImageDataset(str(folder / "images"), str(folder), "pt", file_names=names, transforms=whole)
     with extractor.batch_extraction(module_names=LAYERS, output_type="tensor") as running:
         for pixels in DataLoader(dataset, batch, "pt"):
-            found = running.extract_batch(pixels.to(memory_format=torch.channels_last), flatten_acts=False)
+            if way != "defaults":
+                pixels = pixels.to(memory_format=torch.channels_last)
+            with torch.autocast("cpu", torch.bfloat16, enabled=way == "autocast"):
+                found = running.extract_batch(pixels, flatten_acts=False)
             yield {
-                layer: nn.functional.avg_pool2d(maps, max(1, maps.shape[2] // CELLS)).flatten(2).mT.numpy()
+                layer: nn.functional.avg_pool2d(maps, max(1, maps.shape[2] // CELLS))
+                .flatten(2)
+                .mT.float()
+                .numpy()
                 for layer, maps in found.items()
             }
 
 
-def encode(folder: Path, ids: list[str], fitted: int) -> dict[str, float]:
+def encode(folder: Path, ids: list[str], fitted: int, way: str) -> dict[str, float]:
     """PCA is fitted on the first pictures and applied to the rest as they come, so nothing raw is saved."""
     started = time.perf_counter()
     extractor = get_extractor("resnet50.a1_in1k", source="timm", device="cpu", pretrained=True)
-    extractor.model.to(memory_format=torch.channels_last)
+    if way != "defaults":
+        extractor.model.to(memory_format=torch.channels_last)
     loading = time.perf_counter() - started
 
     def slowness(batch: int) -> float:
         """Of the last half of a sample, since the first batch of each shape sets up kernels."""
-        ends = [time.perf_counter() for _ in pooled(extractor, folder, ids[:TRIAL], batch)]
+        ends = [time.perf_counter() for _ in pooled(extractor, folder, ids[:TRIAL], batch, way)]
         return ends[-1] - ends[len(ends) // 2 - 1]
 
-    batch = min(BATCHES, key=slowness)
+    batch = DEFAULT_BATCH if way == "defaults" else min(BATCHES, key=slowness)
     started = time.perf_counter()
     unaligned = 0
-    stream = pooled(extractor, folder, ids, batch)
+    stream = pooled(extractor, folder, ids, batch, way)
     first = list(islice(stream, -(-fitted // batch)))
     pcas = {}
     aligned = {layer: [] for layer in LAYERS}
@@ -76,9 +96,9 @@ def encode(folder: Path, ids: list[str], fitted: int) -> dict[str, float]:
                 pca.transform(cells.reshape(-1, cells.shape[2])).reshape(len(cells), -1, COMPONENTS)
             )
             unaligned += cells.nbytes
-    (folder / "peer").mkdir()
+    (folder / way).mkdir()
     for layer, parts in aligned.items():
-        np.save(folder / "peer" / layer, np.concatenate(parts))
+        np.save(folder / way / layer, np.concatenate(parts))
     return {"encoding": loading + time.perf_counter() - started, "batch": batch, "unaligned": unaligned}
 
 
@@ -108,7 +128,9 @@ def fit_probe(path: Path, splits: np.ndarray, labels: np.ndarray) -> tuple[float
     x = torch.from_numpy(np.load(path))
     y = torch.from_numpy(labels).float()
     train, held, test = (np.flatnonzero(splits == name) for name in ("train", "validation", "test"))
-    x, probe, best = x / x[train].std(), Probe(x.shape[1]), (-1.0, 0.0)
+    x = x / x[train].std()
+    probe = Probe(x.shape[1])
+    best = (-1.0, 0.0)
     optimiser = torch.optim.AdamW(probe.parameters(), RATE, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EPOCHS)
     for _ in range(EPOCHS):
@@ -124,17 +146,17 @@ def fit_probe(path: Path, splits: np.ndarray, labels: np.ndarray) -> tuple[float
     return best
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, way: str) -> None:
     job = json.loads((folder / "job.json").read_text())
-    report = encode(folder, job["id"], job["fitted"])
+    report = encode(folder, job["id"], job["fitted"], way)
     started = time.perf_counter()
     splits = np.array(job["split"])
     labels = np.array(job["label"])
-    fits = {layer: fit_probe(folder / "peer" / f"{layer}.npy", splits, labels) for layer in LAYERS}
+    fits = {layer: fit_probe(folder / way / f"{layer}.npy", splits, labels) for layer in LAYERS}
     layer = max(fits, key=lambda name: fits[name][0])
     scored = {"scoring": time.perf_counter() - started, "layer": layer, "accuracy": fits[layer][1]}
     (folder / "report.json").write_text(json.dumps(report | scored))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

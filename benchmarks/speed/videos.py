@@ -57,7 +57,6 @@ def _video_model(folder: Path, tiny: bool) -> None:
     show(
         f"VideoMAE-base on `close-calls`, from {len(sample)} clips",
         f"{cost.seconds / len(sample) * clips / 60:.0f} minutes",
-        "",
         f"{cost.profile}. There are {clips:,} clips.",
     )
 
@@ -92,7 +91,6 @@ def _lab_folder(folder: Path, tiny: bool) -> None:
     show(
         f"ResNet50 on {VIDEOS} one-minute 1080p videos, from {seconds} s",
         f"{cost.seconds / seconds * SECONDS * VIDEOS / 3600:.1f} hours",
-        "",
         cost.profile,
     )
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -24,10 +25,19 @@ from readoutbench.prefetch import cores
 # A thread is in the first of these stages for which its stack holds one of the `FILE:FUNCTION` fragments.
 STAGES = {
     "imports": ("importlib._bootstrap",),
-    "loading and checking the model": ("survey.py", "conformance.py", "torch_image.py:network", "py:fused"),
+    "loading and checking the model": (
+        "survey.py",
+        "conformance.py",
+        "precision.py",
+        "torch_image.py:network",
+        "py:fused",
+    ),
+    "trial of layers": ("shortlist.py",),
     "network": ("models/inference.py",),
     "PCA": ("features/pca.py",),
+    "joining frames": ("features/histories.py",),
     "baselines": ("baselines.py", "silhouettes.py"),
+    "drawing": ("/render/",),
     "resizing": ("preprocessing.py",),
     "reading stimuli": ("encoding.py:_read",),
     "transformer readout": ("readouts/transformer.py",),
@@ -101,10 +111,8 @@ def watch(folder: Path | None = None, tick: float = 0.1) -> Iterator[Cost]:
             with suppress(psutil.NoSuchProcess):
                 charge("drawing, in other processes", worker.pid, sum(worker.cpu_times()[:2]))
                 memory += worker.memory_info().rss
-        cost.memory, cost.disk = (
-            max(cost.memory, memory),
-            max(cost.disk, folder_bytes(folder) if folder else 0),
-        )
+        cost.memory = max(cost.memory, memory)
+        cost.disk = max(cost.disk, folder_bytes(folder) if folder else 0)
 
     def keep_sampling() -> None:
         while not done.is_set():
@@ -124,6 +132,15 @@ def watch(folder: Path | None = None, tick: float = 0.1) -> Iterator[Cost]:
         cost.seconds = time.perf_counter() - started
         done.set()
         sampler.join()
+
+
+def whole_process(command: Sequence[str | Path], cache: Path) -> Cost:
+    """A program from start to end, seen from outside. It runs in the folder above its cache."""
+    environment = os.environ | {"READOUTBENCH_CACHE": str(cache)}
+    with watch() as cost:
+        subprocess.run(command, env=environment, cwd=cache.parent, stdout=sys.stderr, check=True)
+    cost.memory -= psutil.Process().memory_info().rss
+    return cost
 
 
 def apart(cache: Path, work: Callable[..., Any], *arguments: Any) -> Any:
