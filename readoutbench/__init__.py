@@ -32,7 +32,7 @@ _HOMES = {
     "export_data": "commands.export",
     "extract": "commands.extract",
     "fetch_data": "commands.operations",
-    "from_torch": "models.torch_image",
+    "from_torch": "models.wrapping",
     "list_cache": "cache.housekeeping",
     "list_data": "registry.data",
     "list_layers": "commands.operations",

@@ -6,20 +6,19 @@ import json
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from readoutbench.cache import cached_file, digest, file_digest, package_version
+from readoutbench.cache import cached_file, digest, package_version
 from readoutbench.cache.code import code_digest
 from readoutbench.errors import UserError, unknown
-from readoutbench.models.hub import Repository, describe_file
+from readoutbench.models.hub import Repository
 from readoutbench.models.layouts import OUTPUT
 from readoutbench.models.preprocessing import Preprocessing
 from readoutbench.models.torch_image import HubModel
-from readoutbench.models.weights import load_tensors, locate, read_tensors
+from readoutbench.models.weights import Checkpoint, load_tensors
 from readoutbench_plugins.citations import RESNET, RESNET_RECIPE, TIMM
 
 if TYPE_CHECKING:
@@ -60,11 +59,11 @@ class TimmModel(HubModel):
         names = [self._card["file"]] if self._card["file"] else ["model.safetensors", "pytorch_model.bin"]
         return Repository(self._card["repository"] + self.at), names
 
-    def _file(self) -> Path:
+    def _checkpoint(self) -> Checkpoint:
         if self.weights:
-            return locate(self.weights)
+            return Checkpoint.named(self.weights)
         repository, names = self._on_hub()
-        return repository.file(*names)
+        return Checkpoint(repository.file(*names))
 
     def download_bytes(self) -> int:
         if self.weights or self.untrained:
@@ -73,16 +72,18 @@ class TimmModel(HubModel):
         return repository.download_bytes(*names)
 
     def identity(self) -> object:
-        weights = self.seed if self.untrained else file_digest(self._file())
+        weights = self.seed if self.untrained else self._checkpoint().identity()
         versions = [package_version(name) for name in ("timm", "torchvision")]
         return self._card["name"], weights, code_digest(__name__), versions
 
     def provenance(self) -> dict[str, Any]:
         if self.untrained or self.weights:
-            found = {"weights": describe_file(self._file()) if self.weights else f"random, seed {self.seed}"}
+            found = {
+                "weights": self._checkpoint().describe() if self.weights else f"random, seed {self.seed}"
+            }
         else:
             repository = self._on_hub()[0]
-            file = self._file()
+            file = self._checkpoint().file
             found = {"weights": repository.origin(file), **repository.pin(file)}
         return found | {"model": self._card["name"]} | super().provenance()
 
@@ -107,7 +108,7 @@ class TimmModel(HubModel):
                 if isinstance(part, torch.nn.BatchNorm2d) and part.affine:
                     torch.nn.init.ones_(part.weight)
             return module
-        tensors = read_tensors(self._file())
+        tensors = self._checkpoint().tensors()
         if not self.weights:
             overlay = {"state_dict": tensors, "custom_load": False}
             return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)

@@ -12,7 +12,24 @@ import torch
 from readoutbench.errors import UserError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# Before mid-2026, torch's batch norm on these gave wrong gradients for channels-last input, or failed:
+# https://github.com/pytorch/pytorch/issues/175189
+CHANNELS_FIRST_DEVICES = ("mps",)
 _seeding = threading.RLock()
+
+
+class BatchNorm2d(torch.nn.BatchNorm2d):
+    """For networks that are trained with channels last in memory."""
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return super().forward(maps.contiguous() if maps.device.type in CHANNELS_FIRST_DEVICES else maps)
+
+
+def has_bf16(device: str) -> bool:
+    """Whether the device multiplies in bf16 itself. Elsewhere torch emulates that, which is slower."""
+    if device.startswith("cuda"):
+        return bool(torch.cuda.get_device_capability(device)[0] >= 8)
+    return device == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def resolve_device(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -43,7 +42,7 @@ def parts(output: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
 
 def arranged(output: torch.Tensor, axes: str) -> torch.Tensor:
     """A view with the batch first and the width last."""
-    return output.permute([axes.index(axis) for axis in "NLHWC" if axis in axes])
+    return output.permute([axes.index(axis) for axis in "NTLHWC" if axis in axes])
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ class Network:
     prefix_tokens: int | None = None  # class and register tokens; None counts the module's learned ones
     class_token: bool = True  # whether the first of those is a class token
     axes: Mapping[str, str] = field(default_factory=dict)  # by layer, where the user declares them
-    frames: int | None = None  # in a clip; 0 is any multiple of `tubelet`; None is an image model
-    tubelet: int = 1  # frames in one token
+    frames: int | None = None  # in the clip that its layouts are found on; None for an image model
+    tubelet: int | None = None  # frames in one token, where the library declares that; None finds it by test
 
     def watch(self, pixels: torch.Tensor, names: Iterable[str], see: Callable[[str, int, Any], None]) -> None:
         """Run the network, and show `see` each result and each call of the named submodules, from 1."""
@@ -100,41 +99,65 @@ class Network:
             raise UserError(f"Layer {absent[0]!r} runs for some images only; name one that always does.")
         return [found[layout] for layout in layouts]
 
-    def schedule(self, times: Sequence[float]) -> tuple[list[int], list[float]]:
-        """The frames of a clip that the network sees, evenly repeated or thinned, and each tubelet's time."""
-        count = self.frames or math.ceil(len(times) / self.tubelet) * self.tubelet
-        frames = np.linspace(0, len(times) - 1, count).round().astype(int)
-        return frames.tolist(), np.asarray(times)[frames].reshape(-1, self.tubelet).mean(1).tolist()
+
+def _moment_times(frame_times: Sequence[float], moments: int) -> list[float]:
+    """Moments share out a clip's frames evenly. Each has the mean time of its own."""
+    return np.repeat(frame_times, moments).reshape(moments, -1).mean(1).tolist()
 
 
-def layer_tokens(output: torch.Tensor, layout: Layout, batch: Batch) -> Tokens:
-    """A layer's output, with its cells pooled to the grid. The times are the tubelets', or one NaN."""
-    if layout.axes == "N":
-        return Tokens(output.reshape(len(output), 1, -1).float().cpu().numpy())
-    output = arranged(output, layout.axes)
-    if layout.class_token:
-        return Tokens(output[:, :1].float().cpu().numpy())
-    if output.ndim == 4:
-        maps = output.movedim(-1, 1)
-        return grid_tokens(maps.mT if layout.by_columns else maps, batch.grid, even=batch.even)
-    start = layout.before
-    stop = output.shape[1] - layout.after
-    others = [output[:, layout.first_left_out : start], output[:, stop:][:, layout.last_left_out :]]
-    if stop - start != len(batch.times) * layout.rows * layout.columns:
+def _object_tokens(runs: torch.Tensor, times: Sequence[float]) -> Tokens:
+    """`runs` is (batch, runs, objects, width): a run for each of `times`."""
+    count = runs.shape[2]
+    coordinates = np.full((len(times) * count, len(COORDINATES)), np.nan, np.float32)
+    coordinates[:, 0] = np.repeat(times, count)
+    coordinates[:, -1] = np.tile(np.arange(count), len(times))
+    return Tokens(runs.flatten(1, 2).float().cpu().numpy(), coordinates)
+
+
+def _cell_tokens(cells: torch.Tensor, layout: Layout, batch: Batch) -> Tokens:
+    """`cells` is (batch, tokens, width): a grid for each moment."""
+    moments, spare = divmod(cells.shape[1], layout.rows * layout.columns)
+    if spare or not 1 <= moments <= len(batch.times):
         raise UserError(
-            f"Layer {layout.module!r} has {output.shape[1]} tokens for this picture, which do not fit its "
+            f"Layer {layout.module!r} has {cells.shape[1]} cells for this picture, which do not fit its "
             "grid; leave out --rep-option transform=library, so that every picture is square."
         )
-    objects = torch.cat(others, 1).float().cpu().numpy()
-    coordinates = np.full((objects.shape[1], len(COORDINATES)), np.nan, np.float32)
-    coordinates[:, -1] = np.arange(len(coordinates))
-    if not layout.rows:
-        return Tokens(objects, coordinates)
-    cells = output[:, start:stop].unflatten(1, (len(batch.times), -1))
+    cells = cells.unflatten(1, (moments, -1))
     if layout.unrolled or layout.by_columns:
         cells = cells[:, :, layout.order().argsort().tolist()]
     maps = cells.unflatten(2, (layout.rows, layout.columns)).movedim(-1, 2)
-    grid = grid_tokens(maps, batch.grid, batch.times, batch.even)
-    if not len(coordinates):
+    return grid_tokens(maps, batch.grid, _moment_times(batch.times, moments), batch.even)
+
+
+def layer_tokens(output: torch.Tensor, layout: Layout, batch: Batch) -> Tokens:
+    """A layer's output, with its cells pooled to the grid. The batch's times are its frames', or one NaN."""
+    if layout.axes == "N":
+        return Tokens(output.reshape(len(output), 1, -1).float().cpu().numpy())
+    output = arranged(output, layout.axes)
+    has_time = "T" in layout.axes
+    if "H" in layout.axes:
+        maps = output.movedim(-1, -3)
+        times = _moment_times(batch.times, maps.shape[1] if has_time else 1)
+        return grid_tokens(maps.mT if layout.by_columns else maps, batch.grid, times, batch.even)
+
+    runs = output if has_time else output[:, None]
+    times = _moment_times(batch.times, runs.shape[1]) if has_time else [np.nan]
+    if layout.class_token:
+        first = _object_tokens(runs[:, :, :1], times)
+        return first if has_time else Tokens(first.values)
+    start = layout.before
+    stop = runs.shape[2] - layout.after
+    if not layout.rows and start != stop:
+        raise UserError(
+            f"Layer {layout.module!r} has another number of tokens for this picture; "
+            "leave out --rep-option transform=library, so that every picture is square."
+        )
+    others = [runs[:, :, layout.first_left_out : start], runs[:, :, stop + layout.last_left_out :]]
+    objects = _object_tokens(torch.cat(others, 2), times)
+    if not layout.rows:
+        return objects
+    grid = _cell_tokens(runs[:, :, start:stop].flatten(1, 2), layout, batch)
+    if not objects.values.size:
         return grid
-    return Tokens(np.hstack([grid.values, objects]), np.vstack([np.asarray(grid.coordinates), coordinates]))
+    coordinates = np.vstack([np.asarray(grid.coordinates), np.asarray(objects.coordinates)])
+    return Tokens(np.hstack([grid.values, objects.values]), coordinates)

@@ -9,7 +9,10 @@ import numpy as np
 OUTPUT = "output"
 CLASS_TOKEN = ".cls"
 # In timm's letters: N is the batch, C the width, H and W are rows and columns, and L is a run of tokens.
-AXES = ("NCHW", "NHWC", "NLC", "NCL", "LNC")
+PICTURE_AXES = ("NCHW", "NHWC", "NLC", "NCL", "LNC")
+# T is time. A video network's layers may have these too.
+AXES = (*PICTURE_AXES, "NCTHW", "NTCHW", "NTHWC", "NTLC")
+CLIP_AXES = ("NCTHW", "NTCHW")  # of a video network's input
 
 
 def counted(number: int, noun: str) -> str:
@@ -18,7 +21,10 @@ def counted(number: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class Layout:
-    """One layer. Its tokens are `before` others, then any grid, then `after` others."""
+    """One layer. Its tokens are `before` others, then any grids, one for each moment, then `after` others.
+
+    Where time is an axis of its own, each moment has its own others.
+    """
 
     axes: str  # one of AXES, or "N" for one vector
     width: int
@@ -28,6 +34,7 @@ class Layout:
     after: int = 0
     first_left_out: int = 0  # class and register tokens among those before
     last_left_out: int = 0  # and among those after
+    moments: int = 1  # into which a video network divides a clip
     by_columns: bool = False
     unrolled: int = 0  # how often each 2 x 2 block was dealt out into four grids, as Hiera does
     class_token: bool = False  # the first token alone is read
@@ -57,7 +64,8 @@ class Layout:
             tokens.append(f"{self.rows} x {self.columns} cells")
         if kept:
             tokens.append(counted(kept, "object token"))
-        phrase = f"{' and '.join(tokens)}, {self.width} wide"
+        when = f" at each of {self.moments} moments" if self.moments > 1 else ""
+        phrase = f"{' and '.join(tokens)}{when}, {self.width} wide"
         if not dropped:
             return phrase
         special = "1 class token" if dropped == 1 else f"{dropped} class and register tokens"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,8 +14,14 @@ import torch
 
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.models.layers import Network, parts
-from readoutbench.models.layouts import CLASS_TOKEN, OUTPUT, Layout
-from readoutbench.models.perturbation import Declared, Reactions, find_layout, perturbed_pictures
+from readoutbench.models.layouts import AXES, CLASS_TOKEN, OUTPUT, PICTURE_AXES, Layout
+from readoutbench.models.perturbation import (
+    Declared,
+    Reactions,
+    find_layout,
+    perturbed_clips,
+    perturbed_pictures,
+)
 
 MOST_STAGES = 4
 MOST_COLOURS = 4
@@ -37,9 +43,14 @@ class _Seen:
 
 
 def _perturb(network: Network) -> _Seen:
-    pictures = perturbed_pictures(network.preprocessing.size)
-    if network.frames is not None:
-        pictures = pictures[:, None].repeat(network.frames or network.tubelet, 1)
+    size = network.preprocessing.size
+    if network.frames:
+        pictures = perturbed_clips(size, network.frames, in_time=not network.tubelet)
+        readings: Sequence[str] = AXES
+    else:
+        pictures = perturbed_pictures(size)
+        readings = PICTURE_AXES
+    most_axes = max(map(len, readings))
     changed = len(pictures) - 1 if pictures.size <= NUMBERS_A_PASS else 1
     batch = 1 + changed
     seen = _Seen()
@@ -48,11 +59,16 @@ def _perturb(network: Network) -> _Seen:
         for part, tensor in parts(output):
             # Among three axes, the tokens may come before the batch.
             leading = tensor.shape[:2] if tensor.ndim == 3 else tensor.shape[:1]
-            if tensor.is_floating_point() and tensor.ndim <= 4 and tensor.numel() and batch in leading:
+            if (
+                tensor.is_floating_point()
+                and tensor.ndim <= most_axes
+                and tensor.numel()
+                and batch in leading
+            ):
                 known = seen.answers.setdefault(name, {}).setdefault(call, {})
                 answers = known.setdefault(part, Reactions(tuple(tensor.shape)))
                 if answers.shape == tensor.shape:
-                    answers.add(tensor, batch)
+                    answers.add(tensor, batch, readings)
         if name in (*network.stages, OUTPUT):
             seen.ends[name] = output
 
@@ -63,8 +79,12 @@ def _perturb(network: Network) -> _Seen:
                 network.watch(pixels, dict(network.module.named_modules()), note)
     except (RuntimeError, AssertionError, ValueError, TypeError) as error:
         cause = str(error).partition("\n")[0]
+        if network.frames:
+            inputs = f"clips of {network.frames} frames of {size} px"
+            raise UserError(f"The model fails on {inputs} ({cause}); check its size and frames.") from error
         raise UserError(
-            f"The model fails on RGB images of {network.preprocessing.size} px ({cause}); check its size."
+            f"The model fails on RGB images of {size} px ({cause}); check its size or, if it takes video, "
+            "give its number of frames, as in from_torch(module, frames=16)."
         ) from error
     if OUTPUT not in seen.answers:
         raise UserError("The model returns no float tensor with one row an image; wrap it so that it does.")
@@ -108,11 +128,11 @@ def _output(found: dict[str, Layout], result: Any, size: int) -> tuple[Layout, l
 
 
 def _convolved_shapes(network: Network, seen: _Seen) -> set[tuple[int, ...]]:
-    """The (width, rows, columns) that each convolution first gives."""
+    """The shape that each convolution first gives, without the batch."""
     shapes = set()
     for name, module in network.module.named_modules():
         first_call = seen.answers.get(name, {}).get(1, {})
-        if isinstance(module, torch.nn.Conv2d) and "" in first_call:
+        if isinstance(module, torch.nn.Conv2d | torch.nn.Conv3d) and "" in first_call:
             shapes.add(first_call[""].shape[1:])
     return shapes
 
@@ -120,7 +140,9 @@ def _convolved_shapes(network: Network, seen: _Seen) -> set[tuple[int, ...]]:
 def _layouts(network: Network, seen: _Seen) -> Iterator[tuple[str, int, dict[str, Layout]]]:
     """Each call of each module, with its parts' layouts."""
     learned = _learned_tokens(network.module)
-    moments = (network.frames or network.tubelet) // network.tubelet
+    frames = network.frames or 1
+    moments = [frames // network.tubelet] if network.tubelet else list(range(1, frames + 1))
+    led_by_special = set()  # the shapes of earlier layers that had class tokens before their grids
     maps = _convolved_shapes(network, seen)
     modules = list(network.module.modules())
     widths = {getattr(one, name, 0) for one in modules for name in ("out_channels", "out_features")}
@@ -137,7 +159,11 @@ def _layouts(network: Network, seen: _Seen) -> Iterator[tuple[str, int, dict[str
             return Layout("N", math.prod(answers.shape[1:]))
         special = learned[answers.shape[-1]] if network.prefix_tokens is None else network.prefix_tokens
         side = network.sides.get(names[-1], 0)
-        return find_layout(answers, Declared(readings, special, moments, side, maps, widths))
+        leads = network.prefix_tokens is not None or answers.shape in led_by_special
+        layout = find_layout(answers, Declared(readings, special, leads, moments, side, maps, widths))
+        if layout.first_left_out:
+            led_by_special.add(answers.shape)
+        return layout
 
     for name, calls in seen.answers.items():
         for call, found in calls.items():
@@ -195,7 +221,7 @@ def survey(network: Network) -> tuple[list[str], dict[str, Layout]]:
             else:
                 layouts[name + part] = layout
     for name, layout in list(layouts.items()):
-        if network.class_token and layout.before and (layout.rows or network.prefix_tokens):
+        if network.class_token and layout.before and (layout.rows or layout.first_left_out):
             layouts[name + CLASS_TOKEN] = replace(layout, class_token=True)
     for name in network.axes.keys() - layouts.keys():
         raise unknown("layer", name, layouts)

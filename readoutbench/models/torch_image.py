@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import json
-import re
 import threading
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,12 +11,10 @@ import numpy as np
 
 from readoutbench.cache import cached_file, digest, package_version
 from readoutbench.cache.code import code_digest
-from readoutbench.cache.fingerprint import fingerprint
 from readoutbench.errors import UserError, unknown
-from readoutbench.models.hub import Repository, describe_file
-from readoutbench.models.layouts import AXES, OUTPUT, Layout
+from readoutbench.models.hub import Repository
+from readoutbench.models.layouts import Layout
 from readoutbench.models.preprocessing import Preprocessing
-from readoutbench.models.weights import load_tensors, locate, read_tensors
 from readoutbench.prefetch import cores
 from readoutbench.protocols import Batch, Tokens
 
@@ -27,8 +22,6 @@ if TYPE_CHECKING:
     from readoutbench.models.inference import Runner
     from readoutbench.models.layers import Network
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 TRANSFORMS = ("whole", "library")
 # Reader threads may be the first to need a network.
 _loading = threading.RLock()
@@ -40,6 +33,8 @@ class TorchModel:
     A subclass has `load()` and `identity()`. What the core asks before encoding (layers, size) is found once
     and kept in the cache, so a repeated run does not load the network.
     """
+
+    resizes_itself = True
 
     def __init__(self, transform: str = "whole") -> None:
         if transform not in TRANSFORMS:
@@ -116,8 +111,6 @@ class TorchModel:
     def layouts(self) -> dict[str, str]:
         return {name: layout.phrase() for name, layout in self.facts["layouts"].items()}
 
-    resizes_itself = True
-
     @property
     def size(self) -> int:
         return int(self.facts["preprocessing"].size)
@@ -158,9 +151,17 @@ class TorchModel:
             self._runner = Runner(self.network, layouts, batch.device, batch.precision)
         if self.needs == "images":
             return self._runner(replace(batch, times=(np.nan,)))
-        frames, times = self.network.schedule(batch.times)
-        clips = [clip[frames] for clip in batch.inputs]
-        return self._runner(replace(batch, inputs=clips, times=tuple(times)))
+        return self._runner(_in_whole_tubelets(batch, self.network.tubelet or 1))
+
+
+def _in_whole_tubelets(batch: Batch, tubelet: int) -> Batch:
+    """A network that takes clips of any length would drop the last frames; so the first is repeated."""
+    count = len(batch.times)
+    frames = [0] * (-count % tubelet) + list(range(count))
+    if len(frames) == count:
+        return batch
+    times = tuple(batch.times[frame] for frame in frames)
+    return replace(batch, inputs=[clip[frames] for clip in batch.inputs], times=times)
 
 
 class HubModel(TorchModel):
@@ -187,128 +188,3 @@ class HubModel(TorchModel):
         self.weights = weights
         self.untrained = untrained
         self.seed = seed
-
-
-class WrappedModule(TorchModel):
-    """A user's module. It is never run or changed: a copy is, and the copy is renewed when it changes."""
-
-    def __init__(
-        self, module: Any, preprocessing: Preprocessing, stages: Sequence[str], **declared: Any
-    ) -> None:
-        super().__init__()
-        self.module = module
-        self.preprocessing = preprocessing
-        self.stages = tuple(stages)
-        self.declared = declared
-        self.name = type(module).__name__
-        self.checkpoint: str | None = None
-
-    def identity(self) -> object:
-        module = fingerprint(self.module, training_mode=False)
-        return module, asdict(self.preprocessing), self.stages, self.declared
-
-    @property
-    def layers(self) -> tuple[str, ...]:
-        return self.stages or super().layers
-
-    def provenance(self) -> dict[str, Any]:
-        weights = self.checkpoint or f"the user's {self.name}, hash {self.fingerprint()}"
-        return {"weights": weights} | super().provenance()
-
-    def with_weights(self, reference: str) -> WrappedModule:
-        """The same model with a checkpoint in a copy of its module: a file, or hf:OWNER/REPO/FILE."""
-        file = locate(str(reference))
-        other = copy.copy(self)
-        other.module = self._copied()
-        load_tensors(other.module, read_tensors(file), f"Weights {reference} for {self.name}")
-        other.checkpoint = f"{describe_file(file)}, in the user's {self.name}"
-        return other
-
-    def _copied(self) -> Any:
-        import torch
-
-        # Weight normalisation leaves computed tensors on a module, which torch refuses to copy.
-        held = [value for part in self.module.modules() for value in vars(part).values()]
-        computed = {id(one): one.detach() for one in held if torch.is_tensor(one) and not one.is_leaf}
-        try:
-            module = copy.deepcopy(self.module, computed).cpu().float().eval()
-        except (TypeError, RuntimeError) as error:
-            raise UserError(
-                f"{self.name} cannot be copied ({error}); remove that part, or write an `encode` for it."
-            ) from error
-        for part in module.modules():
-            if isinstance(part, torch.nn.DataParallel):
-                part.device_ids = []  # with none, it calls its module wherever that lies
-        return module
-
-    def load(self) -> Network:
-        from readoutbench.models.layers import Network
-
-        module = self._copied()
-        return Network(
-            module,
-            lambda pixels: [(OUTPUT, module(pixels))],
-            self.preprocessing,
-            _stages(module),
-            **self.declared,
-        )
-
-
-def _stages(module: Any) -> list[str]:
-    """A module's children that have weights, with a wrapper or a list of blocks opened up."""
-    import torch
-
-    names = []
-    for name, child in module.named_children():
-        alike = len(child._modules) > 4 and len(set(map(repr, child.children()))) == 1
-        if name in ("module", "_orig_mod"):
-            names += [f"{name}.{stage}" for stage in _stages(child)]
-        elif isinstance(child, torch.nn.ModuleList) or alike:
-            names += [f"{name}.{member}" for member, _ in child.named_children()]
-        elif any(weight.ndim > 1 for weight in child.parameters()):
-            names.append(name)
-    return names
-
-
-def _numbers(given: Any) -> tuple[float, ...]:
-    """From a number, a list, an array or a tensor."""
-    import torch
-
-    return tuple(torch.as_tensor(given, dtype=torch.float64).flatten().tolist())
-
-
-def from_torch(
-    module: Any,
-    *,
-    size: int = 224,
-    mean: Sequence[float] | float = IMAGENET_MEAN,
-    std: Sequence[float] | float = IMAGENET_STD,
-    interpolation: str = "bilinear",
-    layers: Sequence[str] | str = (),
-    prefix_tokens: int | None = None,
-    axes: Mapping[str, str] | None = None,
-) -> WrappedModule:
-    """A representation from a torch module that takes (batch, 3, size, size) images.
-
-    `layers` names the main stages, shallowest first, and the last is the default; without it, the default is
-    what the module returns. `prefix_tokens` counts a transformer's class and register tokens, where the
-    module does not declare them. `axes` gives a layer's order of axes, such as `{"output": "NHWC"}`.
-    """
-    import torch
-
-    if not isinstance(module, torch.nn.Module):
-        raise UserError(f"from_torch was given a {type(module).__name__}; give it an instance of nn.Module.")
-    stages = (layers,) if isinstance(layers, str) else tuple(layers)
-    known = ["output", *(name for name, _ in module.named_modules() if name)]
-    for layer in stages:
-        if re.sub(r"([@:].*|\.cls)$", "", layer) not in known:
-            raise unknown("layer", layer, known)
-    axes = axes or {}
-    if not isinstance(axes, Mapping) or any(order not in AXES for order in axes.values()):
-        raise UserError(f"The axes are {axes!r}; give a dictionary from layers to any of {', '.join(AXES)}.")
-    if prefix_tokens is None:
-        prefix_tokens = getattr(module, "num_prefix_tokens", None)
-    if not isinstance(prefix_tokens, int | None) or (prefix_tokens or 0) < 0:
-        raise UserError(f"prefix_tokens is {prefix_tokens!r}; give a whole number, from 0.")
-    preprocessing = Preprocessing(size, _numbers(mean), _numbers(std), interpolation)
-    return WrappedModule(module, preprocessing, stages, prefix_tokens=prefix_tokens, axes=dict(axes))

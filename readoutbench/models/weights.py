@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
+from readoutbench.cache import file_digest
 from readoutbench.errors import UserError, some
-from readoutbench.models.hub import Repository
+from readoutbench.models.hub import Repository, describe_file
 
 if TYPE_CHECKING:
     import torch
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 # One metadata entry holds the whole header, because safetensors writes several in a random order.
 HEADER = "readoutbench"
-# The keys under which a checkpoint holds its weights.
+# The keys under which a checkpoint usually holds its weights.
 HOLDERS = ("state_dict", "model_state_dict", "model", "module")
 WRAPPERS = {"model", "module"}
 HUB_REFERENCE = re.compile(r"hf:(?://)?(?P<repo>[^/@]+/[^/@]+)/(?P<file>[^@]+)(?P<revision>@.+)?")
@@ -48,6 +49,30 @@ def locate(reference: str) -> Path:
     if not path.is_file():
         raise UserError(f"Weights {reference} are not a file; give a file, or hf:OWNER/REPO/FILE.")
     return path
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A file of weights and, where it holds several sets, the key of the one that is meant."""
+
+    file: Path
+    key: str = ""
+
+    @classmethod
+    def named(cls, reference: str) -> Checkpoint:
+        """From what `locate` takes, with or without `:KEY` after it."""
+        file, _, key = reference.rpartition(":")
+        has_key = HUB_REFERENCE.fullmatch(file) or Path(file).expanduser().is_file()
+        return cls(locate(file), key) if has_key else cls(locate(reference))
+
+    def identity(self) -> list[str]:
+        return [file_digest(self.file), self.key]
+
+    def describe(self) -> str:
+        return f"{self.key} in {describe_file(self.file)}" if self.key else describe_file(self.file)
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return read_tensors(self.file, key=self.key)
 
 
 def _unreadable(path: Path) -> UserError:
@@ -117,29 +142,91 @@ def _inner(key: str) -> str:
     return key.replace(".module.", ".")
 
 
-def _state(path: Path) -> Mapping[Any, torch.Tensor]:
+def _sets_in(saved: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, dict[str, torch.Tensor]]]:
+    """Each dictionary of weights in what a script saved, under its keys joined by dots."""
+    import torch
+
+    is_optimiser = isinstance(saved, Mapping) and "param_groups" in saved
+    if not isinstance(saved, Mapping) or is_optimiser:
+        return
+    if all(map(torch.is_tensor, saved.values())):
+        # Losses are single numbers, and the states of random generators are bytes.
+        if not keys or any(one.ndim and one.is_floating_point() for one in saved.values()):
+            yield ".".join(keys), {str(name): tensor for name, tensor in saved.items()}
+        return
+    for key, member in saved.items():
+        yield from _sets_in(member, (*keys, str(key)))
+
+
+def _sets(path: Path) -> dict[str, dict[str, torch.Tensor]]:
     import torch
     from safetensors.torch import load_file
 
     try:
         with torch.serialization.safe_globals(_plain_data()):
-            state = load_file(path) if _is_safetensors(path) else torch.load(path, "cpu", weights_only=True)
+            saved = load_file(path) if _is_safetensors(path) else torch.load(path, "cpu", weights_only=True)
     except Exception as error:  # unpickling a damaged file can raise anything
         raise _unreadable(path) from error
-    while isinstance(state, Mapping):
-        inner = [state[key] for key in HOLDERS if isinstance(state.get(key), Mapping)]
-        if not inner:
-            break
-        state = inner[0]
-    if not isinstance(state, Mapping) or not all(torch.is_tensor(value) for value in state.values()):
-        raise UserError(f"Weights {path} are not a dictionary of tensors; save the model's state_dict().")
-    return state
+    sets = dict(_sets_in(saved))
+    if not sets:
+        raise UserError(f"Weights {path} hold no dictionary of tensors; save the model's state_dict().")
+    return sets
 
 
-def read_tensors(*paths: Path) -> dict[str, torch.Tensor]:
+def _obvious_set(sets: Mapping[str, Mapping[str, torch.Tensor]]) -> str | None:
+    """The only set; or one under a usual key, beside others too small to be the same network's."""
+    sizes = {key: sum(tensor.numel() for tensor in tensors.values()) for key, tensors in sets.items()}
+    largest = max(sizes, key=sizes.__getitem__)
+    rivals = [key for key in sizes if key != largest and 2 * sizes[key] >= sizes[largest]]
+    is_usual = set(largest.split(".")) <= set(HOLDERS)
+    return largest if len(sets) == 1 or (is_usual and not rivals) else None
+
+
+def _without_wrappers(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: tensors[key] for key, name in _bare(tensors).items()}
+
+
+def _chosen_set(path: Path, key: str) -> dict[str, torch.Tensor]:
+    """`key` names a set, or a part of one by the start of its tensors' names, as `teacher.backbone` does."""
+    sets = _sets(path)
+    obvious = _obvious_set(sets)
+    if not key:
+        if obvious is None:
+            raise UserError(
+                f"Weights {path} hold several sets: {some(sets)}. "
+                f"Name one after the file, as in --weights {path}:{list(sets)[-1]}."
+            )
+        return sets[obvious]
+    if key in sets:
+        return sets[key]
+    for holder, tensors in sets.items():
+        if holder == obvious or key.startswith(f"{holder}."):
+            start = key.removeprefix(f"{holder}.") + "."
+            bare = _without_wrappers(tensors)
+            part = {name.removeprefix(start): one for name, one in bare.items() if name.startswith(start)}
+            if part:
+                return part
+    fix = "leave it out" if "" in sets else f"name one of {some(sets)}"
+    raise UserError(f"Weights {path} hold no set called {key!r}; {fix}.")
+
+
+def read_tensors(*paths: Path, key: str = "") -> dict[str, torch.Tensor]:
     """The tensors of a file, or of its shards, without the wrappers that training scripts add."""
-    state = {str(key): tensor for path in paths for key, tensor in _state(path).items()}
-    return {name: state[key] for key, name in _bare(state).items()}
+    return _without_wrappers({name: one for path in paths for name, one in _chosen_set(path, key).items()})
+
+
+def _refuse_copies(wanted: Set[str], given: Set[str], what: str) -> None:
+    """One flat dictionary may hold a whole network twice, as `model.` and as `model_ema.`."""
+    wanted = {name for name in wanted if "num_batches_tracked" not in name}
+    if wanted <= given:
+        return
+    first = min(wanted)
+    starts = sorted(name.removesuffix(f".{first}") for name in given if name.endswith(f".{first}"))
+    copies = [start for start in starts if all(f"{start}.{name}" in given for name in wanted)]
+    if len(copies) > 1:
+        raise UserError(
+            f"{what} hold several sets: {some(copies)}. Name one after the file, as in FILE:{copies[-1]}."
+        )
 
 
 def load_tensors(network: torch.nn.Module, tensors: Mapping[str, torch.Tensor], what: str) -> None:
@@ -147,7 +234,8 @@ def load_tensors(network: torch.nn.Module, tensors: Mapping[str, torch.Tensor], 
     wanted = network.state_dict()
     keys = {_inner(name): key for key, name in _bare(wanted).items()}
     tensors = {_inner(name): tensor for name, tensor in tensors.items()}
-    # A Lightning checkpoint may hold a loss's or an average's tensors beside the model's.
+    _refuse_copies(keys.keys(), tensors.keys(), what)
+    # A Lightning checkpoint may hold a loss's tensors beside the model's.
     within = {name.removeprefix("model."): one for name, one in tensors.items() if name.startswith("model.")}
     tensors = max(tensors, within, key=lambda some: len(some.keys() & keys.keys()))
     tensors = {keys.get(name, name): tensor for name, tensor in tensors.items()}

@@ -91,7 +91,7 @@ def anchor(job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             anchored["rep"] = f"{head}:{Path(beside(tail)).absolute()}"
     if "humans" in job:
         anchored["humans"] = beside(job["humans"])
-    if "weights" in job and is_path(job["weights"]):
+    if "weights" in job and is_path(job["weights"].partition(":")[0]):  # it may end in :KEY
         anchored["weights"] = beside(job["weights"])
     if "data" in job:
         place = job["data"].rpartition(":")[0] if ".py:" in job["data"] else job["data"]

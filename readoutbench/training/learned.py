@@ -19,9 +19,9 @@ from readoutbench.errors import UserError
 from readoutbench.models.preprocessing import resize_square
 from readoutbench.models.weights import (
     HUB_REFERENCE,
+    Checkpoint,
     Header,
     load_tensors,
-    locate,
     read_header,
     read_tensors,
     write_weights,
@@ -109,8 +109,13 @@ class Learned(ABC):
     @property
     def file(self) -> Path | None:
         if self._file is None and self.weights:
-            self._file = locate(self.weights)
+            self._file = Checkpoint.named(self.weights).file
         return self._file
+
+    @property
+    def _set_key(self) -> str:
+        """Which of a checkpoint's sets of weights is meant, where it holds several."""
+        return Checkpoint.named(self.weights).key if self.weights else ""
 
     @property
     def header(self) -> Header | None:
@@ -172,7 +177,7 @@ class Learned(ABC):
         return ready
 
     def fingerprint(self) -> str:
-        weights = cache.file_digest(self.file) if self.file else [self.untrained, self.seed]
+        weights = [cache.file_digest(self.file), self._set_key] if self.file else [self.untrained, self.seed]
         return cache.digest(self.name, self._code, self.design, weights)
 
     def provenance(self) -> dict[str, Any]:
@@ -210,7 +215,7 @@ class Learned(ABC):
                     f"`readoutbench train {self.name}`, or ask for random ones with --untrained."
                 )
             design = self.design
-            tensors = read_tensors(self.file) if self.file else {}
+            tensors = read_tensors(self.file, key=self._set_key) if self.file else {}
             if self.file and self.header is None:
                 design, tensors = self._module("network").adopt(design, tensors)
             network = self._seeded_network(design)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from readoutbench.models.devices import arithmetic, describe_device
+from readoutbench.models.devices import BatchNorm2d, arithmetic, describe_device
 
 PARTS = torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul
 
@@ -44,3 +44,13 @@ def test_the_device_is_named_with_why_a_gpu_is_passed_over(monkeypatch, name, ha
     monkeypatch.setattr("torch.cuda.is_available", lambda: "gpu" in has)
     monkeypatch.setattr("torch.cuda.get_device_name", lambda _: "A100")
     assert words in describe_device(name)
+
+
+def test_batch_norm_gets_channels_first_where_its_gradient_would_be_wrong(monkeypatch):
+    maps = torch.arange(96.0).reshape(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
+    elsewhere = BatchNorm2d(3)(maps)
+    monkeypatch.setattr("readoutbench.models.devices.CHANNELS_FIRST_DEVICES", ("cpu",))
+    there = BatchNorm2d(3)(maps)
+    assert there.is_contiguous()
+    assert not elsewhere.is_contiguous()
+    assert torch.allclose(there, elsewhere, atol=1e-6)

@@ -183,3 +183,22 @@ def test_a_sample_of_families_agrees_with_their_libraries(family):
     layouts, equal = sweep(family)
     assert 3 <= equal <= len(layouts) <= 4
     assert all(("object" in layout) == (family == "yolos") for layout in layouts.values())
+
+
+class Mixing(nn.Module):
+    """A class token before a grid, and then a step after which the grid cannot be found."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed = Returns(lambda x: torch.cat([slots(x, 1), tokens(x, 8)], 1), cls_token=1)
+
+    def forward(self, pixels):
+        return self.embed(pixels)[:, [0, *1 + np.random.default_rng(0).permutation(64)]]
+
+
+@pytest.mark.parametrize("declared", [{}, {"prefix_tokens": 1}])
+def test_a_class_token_is_left_out_of_a_layer_that_has_no_grid(declared):
+    rep = wrap(Mixing(), **declared)
+    assert rep.layouts["output"] == "64 object tokens, 6 wide; 1 class token left out"
+    assert distance(encode(rep, IMAGES).values, Mixing()(PIXELS)[:, 1:]) < 1e-6
+    assert distance(encode(rep, IMAGES, "output.cls").values, slots(PIXELS, 1)) < 1e-6

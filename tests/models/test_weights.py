@@ -111,3 +111,42 @@ def test_hub_references_and_missing_files(monkeypatch, tmp_path):
         weights.locate("hf:lab/models/other.pt")
     with pytest.raises(UserError, match="not a file"):
         weights.locate(str(tmp_path))
+
+
+def line(value, start=""):
+    return {f"{start}weight": torch.full((1, 2), float(value)), f"{start}bias": torch.zeros(1)}
+
+
+def loaded(reference):
+    network = torch.nn.Linear(2, 1)
+    weights.load_tensors(network, weights.Checkpoint.named(str(reference)).tensors(), "Weights")
+    return network.weight[0, 0].item()
+
+
+@pytest.mark.parametrize(
+    ("saved", "keys"),
+    [
+        ({"state_dict": line(1), "state_dict_ema": line(2)}, ["state_dict", "state_dict_ema"]),
+        ({"student": line(1, "module."), "teacher": line(2), "epoch": 3}, ["student", "teacher"]),
+        ({"model": line(1), "ema": {"module": line(2), "updates": 9}}, ["model", "ema.module"]),
+        ({"state_dict": line(1, "model.") | line(2, "model_ema.")}, ["model", "model_ema"]),
+    ],
+)
+def test_several_sets_are_refused_until_one_is_named(tmp_path, saved, keys):
+    file = tmp_path / "w.pt"
+    torch.save(saved, file)
+    with pytest.raises(UserError, match=f"several sets: {keys[0]}, {keys[1]}. Name one"):
+        loaded(file)
+    assert [loaded(f"{file}:{key}") for key in keys] == [1, 2]
+    assert len({str(weights.Checkpoint.named(f"{file}:{key}").identity()) for key in keys}) == 2
+    with pytest.raises(UserError, match="no set called 'other'"):
+        loaded(f"{file}:other")
+
+
+def test_a_set_that_stands_alone_loads_and_so_does_a_named_part_of_one(tmp_path):
+    optimiser = {"state": {0: {"exp_avg": torch.ones(1, 2)}}, "param_groups": []}
+    beside = {"optimizer": optimiser, "losses": {"last": torch.tensor(0.3)}}
+    torch.save({"teacher": line(2), **beside}, tmp_path / "alone.pt")
+    torch.save({"teacher": line(3, "backbone.") | line(4, "head.")}, tmp_path / "parts.pt")
+    assert loaded(tmp_path / "alone.pt") == 2
+    assert loaded(f"{tmp_path}/parts.pt:teacher.backbone") == 3

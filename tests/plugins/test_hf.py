@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib import import_module
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -98,14 +99,53 @@ def test_the_vision_tower_of_clip_from_a_sharded_checkpoint(tmp_path):
     assert distance(ours["embedding"].values, model.visual_projection(theirs.pooler_output)) < 1e-4
 
 
-def test_videomae_repeats_a_short_clip(tmp_path):
+def test_videomae_takes_its_own_number_of_frames_or_fewer(tmp_path):
     config = tf.VideoMAEConfig(**PATCHES, num_frames=4)
     model = save(tmp_path, tf.VideoMAEModel, config, tf.VideoMAEImageProcessor(**CROPPED))
-    clips = pictures(2, 2, 32, 32)
+    clips = pictures(2, 4, 32, 32)
     for transform in ("whole", "library"):
-        ours = encode(HuggingFaceModel(str(tmp_path), transform=transform), clips, grid=4, times=(0, 0.1))
-        assert distance(ours.values, model(normalised(clips[:, [0, 0, 1, 1]])).last_hidden_state) < 1e-4
-    assert ours.coordinates[:, 0] == pytest.approx([0] * 16 + [0.1] * 16)
+        ours = encode(HuggingFaceModel(str(tmp_path), transform=transform), clips, grid=4, times=(0, 1, 2, 3))
+        assert distance(ours.values, model(normalised(clips)).last_hidden_state) < 1e-4
+    assert ours.coordinates[:, 0] == pytest.approx([0.5] * 16 + [2.5] * 16)
+    ours = encode(HuggingFaceModel(str(tmp_path), frames="2"), clips[:, :2], grid=4, times=(0, 1))
+    later_hidden = (torch.arange(32) >= 16).expand(2, -1)
+    assert distance(ours.values, model(normalised(clips), later_hidden).last_hidden_state) < 1e-4
+    for frames in (3, 6):
+        with pytest.raises(UserError, match="a multiple of 2, up to 4"):
+            HuggingFaceModel(str(tmp_path), frames=frames).fingerprint()
+
+
+@pytest.mark.parametrize("library_renames", [True, False])
+def test_videomae_gets_the_biases_of_a_published_checkpoint(tmp_path, monkeypatch, library_renames):
+    config = tf.VideoMAEConfig(**PATCHES, num_frames=2)
+    model = save(tmp_path, tf.VideoMAEModel, config, tf.VideoMAEImageProcessor(**CROPPED))
+    published = {}
+    for name, tensor in model.state_dict().items():
+        old = name.replace("query.bias", "q_bias").replace("value.bias", "v_bias")
+        if old.endswith(("q_bias", "v_bias")):
+            tensor += torch.linspace(-1, 1, len(tensor))
+        if not name.endswith("key.bias"):
+            published[f"videomae.{old}"] = tensor
+    save_file(published, tmp_path / "model.safetensors")
+    if not library_renames:  # as from transformers 5.5 to 5.17
+        mapping = import_module("transformers.conversion_mapping")
+        monkeypatch.setattr(mapping, "get_checkpoint_conversion_mapping", lambda _: [])
+    clips = pictures(1, 2, 32, 32)
+    ours = encode(HuggingFaceModel(str(tmp_path)), clips, grid=4, times=(0, 1))
+    assert distance(ours.values, model(normalised(clips)).last_hidden_state) < 1e-4
+
+
+def test_a_folder_without_a_preprocessor_says_what_to_declare(tmp_path):
+    model = save(tmp_path, tf.ViTModel, tf.ViTConfig(**PATCHES))
+    declared = {"mean": "0.2,0.4,0.6", "std": "0.3, 0.2, 0.1"}
+    with pytest.raises(UserError, match="has a preprocessor; leave out --rep-option mean"):
+        HuggingFaceModel(str(tmp_path), **declared).fingerprint()
+    (tmp_path / "preprocessor_config.json").unlink()
+    with pytest.raises(UserError, match=r"without a preprocessor.*--rep-option mean=.*--rep-option std="):
+        HuggingFaceModel(str(tmp_path)).fingerprint()
+    rep = HuggingFaceModel(str(tmp_path), **declared)
+    assert distance(encode(rep, IMAGES, grid=4).values, model(normalised(IMAGES))[0][:, 1:]) < 1e-4
+    assert rep.fingerprint() != HuggingFaceModel(str(tmp_path), mean=0.5, std=0.5).fingerprint()
 
 
 def test_vivit_has_its_own_scale_and_a_class_token(tmp_path):
@@ -116,6 +156,8 @@ def test_vivit_has_its_own_scale_and_a_class_token(tmp_path):
     ours = encode(HuggingFaceModel(str(tmp_path)), clips, grid=4, times=(0, 1, 2, 3))
     theirs = model(**processor(list(clips[0]), return_tensors="pt")).last_hidden_state
     assert distance(ours.values, theirs[:, 1:]) < 1e-4
+    with pytest.raises(UserError, match="exactly 4 frames"):
+        HuggingFaceModel(str(tmp_path), frames=2).fingerprint()
 
 
 def test_vjepa2_takes_clips_of_any_length(tmp_path):
@@ -124,7 +166,7 @@ def test_vjepa2_takes_clips_of_any_length(tmp_path):
     model = save(tmp_path, tf.VJEPA2Model, config, tf.VJEPA2VideoProcessor(crop_size=32, **STATISTICS))
     rep = HuggingFaceModel(str(tmp_path))
     assert rep.needs == "clips"
-    for shown in ([0, 1], [0, 1, 1, 2], [0, 1, 2, 3, 4, 5]):
+    for shown in ([0, 1], [0, 0, 1, 2], [0, 1, 2, 3, 4, 5]):
         clips = pictures(1, shown[-1] + 1, 32, 32)
         ours = encode(rep, clips, grid=4, times=tuple(range(shown[-1] + 1)))
         assert distance(ours.values, model.get_vision_features(normalised(clips[:, shown]))) < 1e-4

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, pixel_unshuffle, silu
 
+from readoutbench.models.devices import BatchNorm2d
 from readoutbench.training.examples import SIDE
 
 CODE = 128  # numbers for one frame
@@ -36,8 +37,8 @@ class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.projects = inputs != outputs
-        self.normalize_input = nn.BatchNorm2d(inputs)
-        self.normalize_residual = nn.BatchNorm2d(outputs)
+        self.normalize_input = BatchNorm2d(inputs)
+        self.normalize_residual = BatchNorm2d(outputs)
         self.shortcut = _convolution(inputs, outputs, 1, stride)
         self.se = SqueezeExcite(outputs)
 
@@ -50,7 +51,7 @@ class EncoderBlock(Block):
         super().__init__(inputs, outputs, stride)
         self.conv1 = _convolution(inputs, outputs, 3, stride)
         self.conv2 = _convolution(outputs, outputs, 3)
-        self.normalize_hidden = nn.BatchNorm2d(outputs)
+        self.normalize_hidden = BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
         inner = self.conv1(silu(self.normalize_input(maps)))
@@ -66,11 +67,11 @@ class DecoderBlock(Block):
         self.port = port
         wide = outputs * expansion
         self.conv1 = _convolution(inputs, wide, 1)
-        self.normalize_hidden1 = nn.BatchNorm2d(wide)
+        self.normalize_hidden1 = BatchNorm2d(wide)
         self.conv2 = _convolution(wide, wide, kernel)
-        self.normalize_hidden2 = nn.BatchNorm2d(wide)
+        self.normalize_hidden2 = BatchNorm2d(wide)
         self.conv3 = _convolution(wide, outputs, 1)
-        self.normalize_output = nn.BatchNorm2d(outputs)
+        self.normalize_output = BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
         if self.projects:

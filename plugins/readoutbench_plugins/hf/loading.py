@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,21 @@ from readoutbench.models.devices import seeded
 from readoutbench.models.layers import Network
 from readoutbench.models.layouts import OUTPUT
 from readoutbench.models.preprocessing import Preprocessing
-from readoutbench.models.weights import read_tensors
+from readoutbench.models.weights import Checkpoint, read_tensors
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 TOWERS = ("vision_model", "vision_tower", "vision_encoder")
 TRIAL_COLOUR = (200, 110, 30)
 PIXELS = ("pixel_values_videos", "pixel_values")
+OWN_CODE = "Wrap it yourself, in a file that you give as --rep FILE.py:build."
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    folder: Path
+    checkpoints: Sequence[Checkpoint]  # shards and their index; none for an untrained model
+    seed: int
 
 
 @contextmanager
@@ -43,21 +53,45 @@ def _quietly() -> Iterator[None]:
             log.enable_progress_bar()
 
 
-def _model(folder: Path, weights: Sequence[Path], seed: int) -> tuple[Any, set[str]]:
+def _restore_biases(model: Any, tensors: Mapping[str, torch.Tensor], missing: set[str]) -> set[str]:
+    """Load the attention biases of a published VideoMAE, and return the names that are still missing.
+
+    Its files have `q_bias`, `v_bias` and no bias for keys. transformers 5.5 to 5.17 look for
+    `query.bias`, `value.bias` and `key.bias` instead.
+    """
+    saved = {name.removeprefix("videomae."): tensor for name, tensor in tensors.items()}
+    restored = {}
+    for name in saved:
+        if name.endswith(".q_bias"):
+            attention = name.removesuffix("q_bias")
+            restored[f"{attention}query.bias"] = saved[name]
+            restored[f"{attention}key.bias"] = torch.zeros_like(saved[name])
+        elif name.endswith(".v_bias"):
+            restored[name.removesuffix("v_bias") + "value.bias"] = saved[name]
+    model.load_state_dict({name: restored[name] for name in missing & restored.keys()}, strict=False)
+    return missing - restored.keys()
+
+
+def _model(saved: Saved, frames: int | None) -> tuple[Any, set[str]]:
     """The model without its task's head, and the names of any weights that the files lack."""
-    config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
+    config = transformers.AutoConfig.from_pretrained(saved.folder, **LOCAL)
     if hasattr(config, "mask_ratio"):
         config.mask_ratio = 0.0  # a masked autoencoder would hide most of the image
+    is_videomae = config.model_type == "videomae"
+    if is_videomae:
+        config.num_frames = frames  # its codes of position are computed, so fewer frames get the first ones
     paired = config.model_type == "vision-encoder-decoder"
     kind = transformers.VisionEncoderDecoderModel if paired else transformers.MODEL_MAPPING[type(config)]
-    with seeded(seed):
-        if not weights:
+    with seeded(saved.seed):
+        if not saved.checkpoints:
             return kind(config).float().eval(), set()
-        tensors = read_tensors(*(file for file in weights if file.suffix != ".json"))
+        files = [one.file for one in saved.checkpoints if one.file.suffix != ".json"]
+        tensors = read_tensors(*files, key=saved.checkpoints[0].key)
         model, report = kind.from_pretrained(
-            None, config=config, state_dict=tensors, dtype=torch.float32, output_loading_info=True
+            None, config=config, state_dict=dict(tensors), dtype=torch.float32, output_loading_info=True
         )
-    return model.eval(), set(report["missing_keys"])
+    missing = set(report["missing_keys"])
+    return model.eval(), _restore_biases(model, tensors, missing) if is_videomae else missing
 
 
 def _tower(model: Any) -> tuple[str, Any]:
@@ -106,19 +140,35 @@ def _stages(tower: Any) -> list[str]:
     return []
 
 
-def load_network(
-    name: str, folder: Path, weights: Sequence[Path], seed: int, video: bool, whole: bool
-) -> Network:
-    kind = json.loads((folder / "config.json").read_bytes())["model_type"]
-    own_code = "Wrap it yourself, in a file that you give as --rep FILE.py:build."
+def _tested_preprocessing(name: str, processor: Any, frames: int | None, whole: bool) -> Preprocessing:
+    """What the processor does to a picture or a short clip. With `whole`, we must be able to do the same."""
+    shape = (frames, 256, 256, 3) if frames else (256, 256, 3)
+    example = _library_transform(processor, bool(frames))(np.full(shape, TRIAL_COLOUR, np.uint8))
+    if example.ndim != len(shape) or example.shape[-3] != 3:
+        raise UserError(f"Model {name} does not take whole RGB images. {OWN_CODE}")
+    size = example.shape[-1]
+    preprocessing = _preprocessing(processor, size)
+    ours = preprocessing.normalise(np.array([[TRIAL_COLOUR]], np.uint8)).ravel()
+    if whole and not np.allclose(ours, example[..., size // 2, size // 2], atol=1e-3):
+        raise UserError(
+            f"Model {name} does more to colours than normalise them; give --rep-option transform=library."
+        )
+    return preprocessing
+
+
+def load_network(saved: Saved, frames: int | None, declared: Preprocessing | None, whole: bool) -> Network:
+    """`frames` is None for an image model. `declared` stands in for a preprocessor that was not saved."""
+    name = saved.name
+    video = frames is not None
+    kind = json.loads((saved.folder / "config.json").read_bytes())["model_type"]
     if kind not in transformers.CONFIG_MAPPING:
         raise UserError(
-            f"Model {name} ({kind}) is not part of transformers, and remote code is not run. {own_code}"
+            f"Model {name} ({kind}) is not part of transformers, and remote code is not run. {OWN_CODE}"
         )
     try:
         with _quietly():
-            processor = _processor(folder, video)
-            model, missing = _model(folder, weights, seed)
+            processor = None if declared else _processor(saved.folder, video)
+            model, missing = _model(saved, frames)
     except (OSError, ValueError, KeyError, RuntimeError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(f"Model {name} cannot be loaded ({cause}); check its files.") from error
@@ -132,7 +182,7 @@ def load_network(
         or getattr(config, "is_encoder_decoder", False)
         or (hasattr(config, "num_frames") and not video)
     ):
-        raise UserError(f"Model {name} ({kind}) is not an image or video encoder of a known kind. {own_code}")
+        raise UserError(f"Model {name} ({kind}) is not an image or video encoder of a known kind. {OWN_CODE}")
     lacking = sorted(key for key in missing if key.startswith(prefix) and "pooler" not in key)
     if lacking:
         raise UserError(f"The weights of {name} lack {some(lacking, 3)}; give a checkpoint of this model.")
@@ -141,19 +191,9 @@ def load_network(
     projection = getattr(model, "visual_projection", None)
     tower.projection_to_embedding = projection  # so that it goes to the tower's device
 
-    transform = _library_transform(processor, video)
-    tubelet = int(np.ravel(getattr(config, "tubelet_size", 1))[0])
-    plain = np.full((tubelet, 256, 256, 3) if video else (256, 256, 3), TRIAL_COLOUR, np.uint8)
-    example = transform(plain)
-    if example.ndim != plain.ndim or example.shape[-3] != 3:
-        raise UserError(f"Model {name} ({kind}) does not take whole RGB images. {own_code}")
-    size = example.shape[-1]
-    preprocessing = _preprocessing(processor, size)
-    ours = preprocessing.normalise(np.array([[TRIAL_COLOUR]], np.uint8)).ravel()
-    if whole and not np.allclose(ours, example[..., size // 2, size // 2], atol=1e-3):
-        raise UserError(
-            f"Model {name} does more to colours than normalise them; give --rep-option transform=library."
-        )
+    tubelet = int(np.ravel(config.tubelet_size)[0]) if video else None
+    preprocessing = declared or _tested_preprocessing(name, processor, tubelet, whole)
+    size = preprocessing.size
     patch = getattr(config, "patch_size", None)
 
     def results(pixels: torch.Tensor) -> Iterator[tuple[str, Any]]:
@@ -174,11 +214,10 @@ def load_network(
         results,
         preprocessing,
         _stages(tower),
-        library_transform=transform,
+        library_transform=None if declared else _library_transform(processor, video),
         from_library=True,
         # DINOv3's ConvNeXt has no learned class token, and puts the mean of its map in that place.
         prefix_tokens=1 if kind == "dinov3_convnext" else None,
-        # V-JEPA 2's positions are rotary, so it takes any number of frames.
-        frames=(0 if kind == "vjepa2" else config.num_frames) if video else None,
+        frames=frames,
         tubelet=tubelet,
     )

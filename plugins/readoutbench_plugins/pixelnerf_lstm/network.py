@@ -12,6 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d, interpolate
 from torchvision.models.resnet import BasicBlock
 
 from readoutbench.errors import UserError
+from readoutbench.models.devices import BatchNorm2d
 from readoutbench.models.pooling import grid_tokens
 from readoutbench.protocols import Batch, Tokens
 from readoutbench.training.examples import imagined_times, map_moments, moment_tokens
@@ -24,7 +25,7 @@ UNUSED = ("encoder.model.layer4.", "mlp_coarse.", "mlp_fine.", "code.")
 def _stage(inputs: int, width: int, blocks: int) -> nn.Module:
     first = BasicBlock(width, width)
     if inputs != width:
-        shortcut = nn.Sequential(nn.Conv2d(inputs, width, 1, 2, bias=False), nn.BatchNorm2d(width))
+        shortcut = nn.Sequential(nn.Conv2d(inputs, width, 1, 2, bias=False), BatchNorm2d(width))
         first = BasicBlock(inputs, width, 2, shortcut)
     return nn.Sequential(first, *(BasicBlock(width, width) for _ in range(blocks - 1)))
 
@@ -37,7 +38,7 @@ class Encoder(nn.Module):
         self.model = nn.ModuleDict(
             {
                 "conv1": nn.Conv2d(3, width, 7, 2, 3, bias=False),
-                "bn1": nn.BatchNorm2d(width),
+                "bn1": BatchNorm2d(width),
                 "layer1": _stage(width, width, 3),
                 "layer2": _stage(width, 2 * width, 4),
                 "layer3": _stage(2 * width, 4 * width, 6),
