@@ -205,6 +205,9 @@ class TaskProtocol(Protocol):
         """Fit the readout on each layer, choose a layer without the test split, and score it."""
 
     any_readout: bool = False  # whether `evaluate` takes a `Readout` too
+    # `shortlist(dataset, features, settings)`: the layers that are worth finishing, from their features of
+    # some of the training items and all the validation ones. Without it, every layer is finished.
+    shortlist: Callable[..., Sequence[str]] | None = None
 
     def default_readouts(self, settings: Settings) -> Sequence[str]:
         """Those that a run reports when the user names none."""

@@ -11,7 +11,7 @@ from readoutbench.errors import UserError, some, unknown
 
 CHOICES = {
     "size": ("tiny", "default", "full"),
-    "precision": ("fp32", "bf16", "fp16"),
+    "precision": ("auto", "fp32", "bf16", "fp16"),
     "renderer": ("mitsuba", "blender"),
     "preset": ("small", "published"),
     "control": ("none", "still"),
@@ -65,7 +65,7 @@ class Settings:
     seed: int = 0
     model_seed: int | None = None  # for untrained weights and models trained here; None follows `seed`
     device: str = "auto"
-    precision: str = "fp32"
+    precision: str = "auto"
     protocol: str = "default"
     renderer: str = "mitsuba"
     criterion: float | None = None  # None is the task's own
@@ -117,6 +117,11 @@ class Settings:
         """For a dataset that has none, so that one that is given is not passed over in silence."""
         if self.data_option:
             raise UserError(f"{dataset} takes no --data-option; leave out {some(self.data_option)}.")
+
+    @property
+    def arithmetic(self) -> str:
+        """The precision that a model runs at. `auto` is fp32, until a run finds that bf16 agrees with it."""
+        return "fp32" if self.precision == "auto" else self.precision
 
     @property
     def weights_seed(self) -> int:

@@ -44,7 +44,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "model_seed": {"type": int, "help": "Seeds untrained weights and models trained here. [default: --seed]"},
     "seed": {"type": int, "help": "Seeds training. Stimuli never change."},
     "device": {"help": "auto, cpu, mps, cuda or cuda:N."},
-    "precision": {"help": "The model's arithmetic. Half precision changes features, and is recorded."},
+    "precision": {
+        "help": "The model's arithmetic. `auto` is fp32, but lets `run` use bf16 where the features agree."
+    },
     "humans": {"metavar": "FILE|DIR", "help": "People's answers: a table, or a file for each participant."},
     "humans_option": PAIRS | {"help": "How to read people's answers: a column, a unit or a filter."},
     "protocol": {"help": "Another way to measure the task, such as `official`."},

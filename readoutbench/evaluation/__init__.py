@@ -56,6 +56,13 @@ class LabelledTask(Declaration):
 
         return searching.search(self, dataset, settings)
 
+    def shortlist(  # type: ignore[override]
+        self, dataset: Dataset, features: Mapping[str, FeatureFile], settings: Settings
+    ) -> Sequence[str]:
+        from readoutbench.evaluation import shortlist
+
+        return shortlist.shortlist(self, dataset, features, settings)
+
     def evaluate(
         self,
         dataset: Dataset,

@@ -106,7 +106,7 @@ def check_representation(
     def agree(name: str, again: dict[str, list[np.ndarray]], fault: str, start: int = 0) -> None:
         for layer, rows in again.items():
             for old, new in zip(first[layer][start:], rows, strict=False):
-                allowed = ROUNDING[settings.precision] * np.linalg.norm(old)
+                allowed = ROUNDING[settings.arithmetic] * np.linalg.norm(old)
                 if old.shape != new.shape or np.linalg.norm(old - new) > allowed:
                     raise UserError(f"The check of {name} fails: layer {layer!r} {fault}.")
         if name not in passed:

@@ -166,7 +166,7 @@ def encode_shards(
     device = resolve_device(settings.device)
     native = {layer: native_layer(rep, layer) for layer in layers}
     asked = tuple(dict.fromkeys(native.values()))
-    template = Batch((), asked, grid=grid, device=device, precision=settings.precision, even=even)
+    template = Batch((), asked, grid=grid, device=device, precision=settings.arithmetic, even=even)
     size = int(rep.batch_size(device) if callable(rep.batch_size) else rep.batch_size)
     reads = [list(_reads(shard)) for shard in shards]
     every = [some for shard in reads for some in shard]

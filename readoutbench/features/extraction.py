@@ -67,7 +67,7 @@ class Extraction:
         self.items = as_shown(rep, items, settings)
         model = identity(rep), size_of(rep), rep.resizes_itself
         code = code_digest(__name__), reader_digest()
-        key = digest(model, grid, even, settings.precision, self.reduction.key(), code)
+        key = digest(model, grid, even, settings.arithmetic, self.reduction.key(), code)
         self.parts = cut_parts(self.items, key, _frame_bytes(rep), has_trial(alignment))
 
     @property
@@ -107,7 +107,7 @@ class Extraction:
         origin: dict[str, Any] = {
             "model": provenance(rep),
             "grid": self.grid,
-            "precision": settings.precision,
+            "precision": settings.arithmetic,
             "input": "scene" if rep.needs == "scenes" else "frames",
         }
         with merely_running(rep.given):

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from readoutbench.adapting import as_representation
 from readoutbench.datasets import Dataset, Item
-from readoutbench.errors import Unsuited, UserError, unknown
+from readoutbench.errors import Unsuited, UserError, some, unknown
 from readoutbench.evaluation.declaration import short_name
 from readoutbench.features import representations
 from readoutbench.features.conformance import check_representation
 from readoutbench.features.extraction import Extraction, applied
+from readoutbench.features.precision import automatic_precision
 from readoutbench.features.supplied import adopt, check_match, stated_origin
 from readoutbench.pipeline.planning import rep_name
-from readoutbench.progress import say_once
+from readoutbench.progress import say, say_once
 from readoutbench.protocols import Alignment, Readout, Representation, Task, TaskProtocol
 from readoutbench.registry import ROW_SUFFIXES, find_protocol, find_readout, find_rep, is_feature_file
 from readoutbench.registry.data import find_dataset
@@ -39,6 +40,7 @@ class Preparation:
     rep: Representation | None = None
     supplied: Any = None
     given_file: Path | None = None  # the user's own, where `supplied` was converted from it
+    for_scores: bool = True  # False where the features themselves are wanted, so none may be cut short
 
     @property
     def protocol(self) -> TaskProtocol:
@@ -82,6 +84,7 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
         adopted = adopt(prepared.supplied, items, settings.grid, prepared.alignment, settings.device, joins)
         return {"features": adopted}
 
+    @cache
     def before() -> None:
         from readoutbench.models.devices import describe_device
 
@@ -89,7 +92,28 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
         sample = list({item.stimulus: item for item in sorted(items, key=lambda one: one.id)}.values())[:3]
         check_representation(rep, prepared.layers, settings, sample)
 
-    return prepared.extraction().features(prepared.layers, before)
+    extraction = prepared.extraction()
+    if not prepared.for_scores:
+        return extraction.features(prepared.layers, before)
+    if settings.precision == "auto" and automatic_precision(extraction, prepared.layers, before) == "bf16":
+        extraction = replace(prepared, settings=replace(settings, precision="bf16")).extraction()
+    return extraction.features(_worth_finishing(prepared, extraction, before), before)
+
+
+def _worth_finishing(
+    prepared: Preparation, extraction: Extraction, before: Callable[[], None]
+) -> Sequence[str]:
+    """The layers that a trial on part of the training items leaves. Those that the user names all stay."""
+    layers = prepared.layers
+    shortlist = prepared.protocol.shortlist
+    if prepared.settings.layer or len(layers) == 1 or not shortlist or not extraction.trial_parts:
+        return layers
+    tried = extraction.features(layers, before, extraction.trial_parts)
+    kept = shortlist(prepared.dataset, tried, prepared.settings)
+    dropped = [layer for layer in layers if layer not in kept]
+    if dropped:
+        say(f"Dropping {some(dropped)}, which clearly lost the trial; --layer all keeps every layer.")
+    return kept
 
 
 def prepare_folder(out: Any) -> None:
@@ -121,7 +145,7 @@ def choose_readouts(task: Task, asked: Sequence[Any], settings: Settings) -> lis
 def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) -> Preparation:
     """Refuse what cannot work, and train the model if it learns here and has no weights yet.
 
-    Without `candidates`, the default is the model's last stage alone.
+    Without `candidates`, the features are wanted for themselves: by default the last stage's, in fp32.
     """
     if settings.humans and not Path(settings.humans).expanduser().exists():
         raise UserError(f"--humans {settings.humans} does not exist.")
@@ -145,7 +169,7 @@ def prepare(spec: Any, task: Task, settings: Settings, candidates: bool = True) 
     items = protocol.items(dataset, rep, settings)
     if settings.control == "still" and all(len(item.frames) == 1 for item in items):
         raise Unsuited(f"Each item of {dataset.name} is one frame, which is still; leave out --control.")
-    return Preparation(task, dataset, settings, items, layers, rep=rep)
+    return Preparation(task, dataset, settings, items, layers, rep=rep, for_scores=candidates)
 
 
 def _prepare_rows(path: Path, task: Task, settings: Settings, dataset: Dataset) -> Preparation:

@@ -87,7 +87,7 @@ def make_result(
         protocol=settings.protocol,
         seed=settings.seed,
         ratios=_ratios(evaluation),
-        provenance={"packages": packages, "precision": settings.precision, "seeds": seeds, **provenance},
+        provenance={"packages": packages, "precision": settings.arithmetic, "seeds": seeds, **provenance},
     )
 
 
@@ -110,9 +110,10 @@ def run_result(
     if prepared.alignment:
         how["alignment"] = {"width": prepared.alignment.width, "over": prepared.alignment.over}
     if rep:
-        first_layer = next(iter(features.values()))
+        stated = json.loads(next(iter(features.values())).provenance)
         how |= {
-            "ran_as": json.loads(first_layer.provenance).get("ran_as"),
+            "ran_as": stated.get("ran_as"),
+            "precision": stated["precision"],
             "layouts": {name: rep.layouts.get(name) for name in prepared.layers if name in rep.layouts},
         }
     record = evaluation.readout.model_copy(update={"name": shareable(evaluation.readout.name)})
@@ -131,4 +132,5 @@ def run_result(
         pca=prepared.alignment is not None,
         grid=prepared.grid if rep else None,
         seen=seen,
+        dropped_layers=[layer for layer in prepared.layers if layer not in features],
     )

@@ -36,6 +36,7 @@ class Result(Evaluation):
     input: Literal["frames", "scene"] = "frames"
     pca: bool | None = True  # None for predictions from elsewhere
     grid: int | None = None
+    dropped_layers: list[str] = []  # that lost a trial on part of the training data, and so have no score
     seen: Seen | None = None  # None for features or predictions from elsewhere, and in older results
     seed: int = 0
     ratios: dict[str, float] = {}  # metric over ceiling
