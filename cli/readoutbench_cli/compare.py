@@ -17,8 +17,9 @@ SHOWN = 10
 def compare(a: Path, b: Path, metric: str | None, as_json: bool) -> None:
     """Test one result against another on the same items.
 
-    A and B are result files. Prints A minus B with its 95% interval and p, overall and by scenario, and the
-    items on which they disagree.
+    A and B are result files. Prints the verdict, A minus B with its 95% interval and p, overall and by
+    scenario, and the items on which they disagree. If one is the other's `--control still`, the verdict says
+    whether the model uses motion.
     """
     from readoutbench.analysis.wording import plain, score_text
     from readoutbench.commands.compare import compare
@@ -33,6 +34,7 @@ def compare(a: Path, b: Path, metric: str | None, as_json: bool) -> None:
     notes = [*filter(None, [found.difference.note]), *found.notes]
     notes += ["The scenarios' p values are not corrected for their number."] if parts else []
     sections = [scores, [["A minus B", found.summary]], parts]
+    click.echo(found.verdict)
     show("Paired comparison", ["", f"{found.metric} [95% interval]"], sections, notes)
     if lines := found.disagreements:
         wins = [line.get("right") for line in lines]

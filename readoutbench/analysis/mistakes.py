@@ -10,7 +10,7 @@ from typing import Any
 
 from readoutbench.analysis.items import standard_gaps
 from readoutbench.analysis.rows import Row
-from readoutbench.analysis.wording import plain
+from readoutbench.analysis.wording import is_number, plain
 from readoutbench.results import Statistic
 
 SHOWN = 6
@@ -37,7 +37,9 @@ def mistakes(row: Row) -> list[Mistakes]:
     """The worst items against the truth and, where people answered, against people."""
     statistic = row.first.statistic
     items = row.first.items
-    if statistic.kind == "correlation" or "decision" not in items:
+    if row.first.details.get("target") == "amount":
+        found = [_largest_errors(row)]
+    elif statistic.kind == "correlation" or "decision" not in items:
         found = [_furthest(row, statistic, row.first.meaning(row.first.headline).measures == "alignment")]
     else:
         found = [_most_wrong(row)]
@@ -74,9 +76,20 @@ def _most_wrong(row: Row) -> Mistakes:
         verdict = f"Said {_answer(said)}{times}; the answer is {_answer(labels[item])}."
         worst.append(_mistake(row, item, verdict, columns))
     caption = "Wrong answers, the most confident first."
-    if stated_threshold is not None and seeds == 1:
+    if stated_threshold is not None and seeds == 1 and not isinstance(labels[0], str):
         caption += f" The threshold for a yes is {threshold:.3g}."
     return Mistakes("Most wrong", caption, worst)
+
+
+def _largest_errors(row: Row) -> Mistakes:
+    labels = row.first.items["label"]
+    answers = row.mean("decision")
+    errors = {item: abs(said - labels[item]) for item, said in enumerate(answers) if is_number(said)}
+    worst = []
+    for item in heapq.nlargest(SHOWN, filter(errors.get, errors), key=errors.__getitem__):
+        verdict = f"Said {plain(answers[item])}; the answer is {plain(labels[item])}."
+        worst.append(_mistake(row, item, verdict, ["human"]))
+    return Mistakes("Most wrong", "The answers that are furthest from the true amount.", worst)
 
 
 def _answer(value: Any) -> str:

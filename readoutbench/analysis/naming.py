@@ -34,6 +34,7 @@ SETTINGS_WITH_OWN_WORDS = {
     "precision",
     "rep_option",
 }
+SETTLED_BY_A_RUN = ("layer", "grid", "precision")
 NOT_OPTIONS = SETTINGS_OF_THE_TEST | SETTINGS_OF_THE_RUN | SETTINGS_WITH_OWN_WORDS
 
 
@@ -59,6 +60,11 @@ def is_control(result: Result) -> bool:
     return bool(settings.get("untrained") or settings.get("control")) or weights_words(result) == "none"
 
 
+def control(result: Result) -> str:
+    """What `--control` kept from the model, such as `still`, or nothing."""
+    return str(result.run.settings.get("control") or "")
+
+
 def marks(result: Result) -> tuple[str, ...]:
     settings = result.run.settings
     found = []
@@ -67,8 +73,8 @@ def marks(result: Result) -> tuple[str, ...]:
         found.append("untrained")
     elif not settings.get("name") and file.stem not in result.rep:
         found.append(file.name)
-    if settings.get("control"):
-        found.append(str(settings["control"]))
+    if control(result):
+        found.append(control(result))
     return tuple(found)
 
 
@@ -89,8 +95,8 @@ def reading(result: Result) -> dict[str, str]:
 
 
 def tags(result: Result) -> tuple[str, ...]:
-    # Every result has a layer and may have a grid, so those are worth a tag only where the user chose them.
-    unchosen = {"layer", "grid"} - result.run.settings.keys()
+    # A run settles these by itself, so they are worth a tag only where the user chose them.
+    unchosen = set(SETTLED_BY_A_RUN) - result.run.settings.keys()
     return tuple(words for part, words in reading(result).items() if words and part not in unchosen)
 
 
@@ -103,6 +109,17 @@ def model_name(result: Result) -> str:
     return qualified(result.rep, [*marks(result), *tags(result)])
 
 
+def is_still_control_of(still: Result, moving: Result) -> bool:
+    """Whether two results differ in `--control still` alone, their seeds and devices aside."""
+
+    def how(result: Result) -> tuple[object, ...]:
+        aside = {"control", *SETTINGS_OF_THE_RUN}
+        settings = {name: value for name, value in result.run.settings.items() if name not in aside}
+        return result.rep, weights_words(result), result.readout.name, settings
+
+    return control(still) == "still" and not control(moving) and how(still) == how(moving)
+
+
 def identity(result: Result) -> str:
     """A key that is the same for every seed of one model, read in one way."""
     origin = result.origin
@@ -113,4 +130,7 @@ def identity(result: Result) -> str:
         training = origin.get("training")
         training = training if isinstance(training, dict) else {}
         weights = [result.run.settings.get("weights"), *map(training.get, ("data", "size", "preset"))]
-    return digest(result.rep, marks(result), weights, sorted(result.layers), reading(result))
+    how = reading(result)
+    if "precision" not in result.run.settings:
+        how["precision"] = ""  # a run lowers it only where the features agree
+    return digest(result.rep, marks(result), weights, sorted(result.layers), how)

@@ -8,7 +8,7 @@ import numpy as np
 
 from readoutbench import comparison, statistics
 from readoutbench.analysis.items import comparable, shared_columns
-from readoutbench.analysis.rows import Row
+from readoutbench.analysis.rows import Ranks, Row
 from readoutbench.analysis.testbeds import Table, Testbed
 from readoutbench.results import Statistic
 
@@ -33,9 +33,7 @@ def beats(differences: comparison.Differences, members: list[int], sign: int = 1
     return (apart | apart.T) & (sign * differences.value[among] > 0)
 
 
-def rank_ranges(
-    differences: comparison.Differences, members: list[int], sign: int = 1
-) -> dict[int, tuple[int, int]]:
+def rank_ranges(differences: comparison.Differences, members: list[int], sign: int = 1) -> dict[int, Ranks]:
     """Each member's best and worst rank: behind all that beat it, and before all that it beats.
 
     A noisy score has a wide range. Others are widened to match, so that a better score never ranks lower.
@@ -48,6 +46,16 @@ def rank_ranges(
     for member, lead in zip(members, leads, strict=True):
         ranges[member] = int(best[lead >= 0].min()), int(worst[lead <= 0].max())
     return ranges
+
+
+def leaders(differences: comparison.Differences, members: list[int], sign: int = 1) -> list[int]:
+    """The member with the best score, and then all that it does not beat, best first."""
+    if not members:
+        return []
+    scores = sign * differences.value[members, members[0]]
+    order = np.argsort(-scores, kind="stable")
+    beaten = beats(differences, members, sign)[order[0]]
+    return [members[place] for place in order if not beaten[place]]
 
 
 def rank(testbed: Testbed) -> None:
@@ -113,6 +121,8 @@ def _rank_table(testbed: Testbed, table: Table, metric: str) -> None:
             others = [place[model] for model in models if model is not row.parent]
             ranges = rank_ranges(differences, [*others, place[row]], sign)
         row.ranks[metric] = ranges[place[row]]
+    rows = list(place)
+    table.leaders[metric] = [rows[member] for member in leaders(differences, members, sign)]
     if metric == table.headline:
         table.separated = int(beats(differences, members, sign).sum()), math.comb(len(members), 2)
 

@@ -15,6 +15,8 @@ from readoutbench.analysis.wording import is_number, natural
 from readoutbench.cache import digest
 from readoutbench.results import Estimate, Result
 
+Ranks = tuple[int, int]  # the best place that the tests leave open, and the worst
+
 
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """The mean of the values, and of each limit. What one of them leaves undefined stays undefined."""
@@ -54,7 +56,8 @@ class Row:
     marks: tuple[str, ...]  # what sets its model apart from others of that name
     tags: tuple[str, ...]  # how it departs from the usual way to read that model
     parent: Row | None = None  # the row under which a variant folds
-    ranks: dict[str, tuple[int, int]] = field(default_factory=dict)  # by metric: the best and the worst
+    moving: Row | None = None  # of a still control: the same model, read alike, on the real frames
+    ranks: dict[str, Ranks] = field(default_factory=dict)  # by metric
 
     @classmethod
     def of(cls, results: list[Result]) -> Row:
@@ -67,6 +70,16 @@ class Row:
     @property
     def model(self) -> str:
         return naming.qualified(self.first.rep, self.marks)
+
+    @property
+    def family(self) -> str:
+        """The model's name, which its still control shares."""
+        control = naming.control(self.first)
+        return naming.qualified(self.first.rep, [mark for mark in self.marks if mark != control])
+
+    @property
+    def is_still(self) -> bool:
+        return naming.control(self.first) == "still"
 
     @property
     def name(self) -> str:
@@ -84,6 +97,11 @@ class Row:
         if not other_seeds:
             return words
         return f"{words}; likewise with seed {', '.join(map(str, other_seeds))}"
+
+    @property
+    def seen(self) -> str:
+        """What the model was given of each item, if the result says."""
+        return self.first.seen.phrase() if self.first.seen else ""
 
     @property
     def layer(self) -> str:
@@ -157,10 +175,14 @@ def make_rows(results: Iterable[Result]) -> list[Row]:
     for identity in sorted(by_identity):
         for row in _merge_seeds(by_identity[identity]):
             by_model[row.model].append(row)
+    by_family = defaultdict(list)
     for rows in by_model.values():
+        family = rows[0].family
         _tell_apart(rows)
+        by_family[family] += rows
+    for rows in by_family.values():
         _fold(rows)
-    return [row for rows in by_model.values() for row in rows]
+    return [row for rows in by_family.values() for row in rows]
 
 
 def _merge_seeds(results: list[Result]) -> list[Row]:
@@ -193,7 +215,7 @@ def _namesakes(rows: list[Row]) -> list[list[Row]]:
 
 def _tell_apart(rows: list[Row]) -> None:
     """Give the rows of one model different names: by how each was read or, failing that, by number."""
-    for part in ("layer", "grid"):
+    for part in naming.SETTLED_BY_A_RUN:
         for group in _namesakes(rows):
             words = {row: naming.reading(row.first)[part] for row in group}
             if len(set(words.values())) == 1:
@@ -207,7 +229,10 @@ def _tell_apart(rows: list[Row]) -> None:
 
 
 def _fold(rows: list[Row]) -> None:
-    """Make the rows of one model variants of the one nearest to the defaults."""
-    main = min(rows, key=lambda row: (len(row.tags), -len(row.layers), natural(row.name)))
+    """Make the rows of one family variants of the one nearest to the defaults."""
+    main = min(rows, key=lambda row: (row.is_still, len(row.tags), -len(row.layers), natural(row.name)))
+    moving = {row.tags: row for row in rows if not row.is_still}
     for row in rows:
-        row.parent = None if row.tags == main.tags else main
+        is_variant = row.tags != main.tags or row.is_still != main.is_still
+        row.parent = main if is_variant else None
+        row.moving = moving.get(row.tags) if row.is_still else None

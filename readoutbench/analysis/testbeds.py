@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from readoutbench.analysis.items import in_id_order, measured_on
+from readoutbench.analysis.naming import qualified
 from readoutbench.analysis.rows import Row, average_each, average_nested, make_rows
 from readoutbench.analysis.wording import natural
 from readoutbench.cache import digest
@@ -30,6 +31,21 @@ def readout_words(name: str) -> str:
     return f"{'searched' if name == 'search' else name} readout"
 
 
+@dataclass(frozen=True)
+class Reference:
+    """Something that models are measured against."""
+
+    kind: Literal[
+        "people", "ceiling", "reference", "baseline"
+    ]  # a reference is an answer that is no shortcut
+    name: str
+    scores: dict[str, Estimate]  # by metric
+
+    @property
+    def words(self) -> str:
+        return self.name.replace("_", " ")
+
+
 @dataclass(eq=False)
 class Table:
     """Rows with one readout and one kind of input, best first."""
@@ -37,6 +53,8 @@ class Table:
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
     separated: tuple[int, int] = (0, 0)  # how many pairs of models the tests tell apart, and of how many
+    # By metric: the model with the best score, and then those that the tests cannot tell from it.
+    leaders: dict[str, list[Row]] = field(default_factory=dict)
 
     @property
     def first(self) -> Result:
@@ -51,12 +69,16 @@ class Table:
     def subtitle(self) -> str:
         if self.first.run.action == "score":
             return "predictions from elsewhere"
-        return readout_words(self.first.readout.name) + (", given the scene" * (self.first.input == "scene"))
+        words = readout_words(self.first.readout.name)
+        return f"{words}, given the scene" if self.first.input == "scene" else words
 
     @property
     def title(self) -> str:
-        first = self.first
-        return f"{first.task} on {first.data}, {self.subtitle}{'' if first.ranked else ' (unranked)'}"
+        title = f"{self.first.task} on {self.first.data}, {self.subtitle}"
+        return title if self.first.ranked else f"{title} (unranked)"
+
+    def ranked_models(self, metric: str) -> int:
+        return sum(metric in row.ranks for row in self.rows if not row.parent)
 
     @cached_property
     def slug(self) -> str:
@@ -78,9 +100,11 @@ class Table:
         """One of ability and one of alignment: the headline, else the first with a figure for people."""
         told = {self.headline, *(name for row in self.rows for name in row.first.meanings)}
         names = sorted(self.metrics, key=lambda name: (name != self.headline, name not in self.ceilings))
-        return dict(
-            sorted({self.metrics[name].measures: name for name in names[::-1] if name in told}.items())
-        )
+        chosen: dict[str, str] = {}
+        for name in names:
+            if name in told:
+                chosen.setdefault(self.metrics[name].measures, name)
+        return dict(sorted(chosen.items()))
 
     @cached_property
     def scenarios(self) -> list[str]:
@@ -94,15 +118,28 @@ class Table:
         return average_each(result.ceilings for row in self.rows for result in row.results)
 
     @cached_property
-    def references(self) -> list[tuple[str, str, dict[str, Estimate]]]:
-        """The kind, name and metrics of everything that models are measured against."""
-        able = {"accuracy", *(name for name, m in self.first.meanings.items() if m.measures == "ability")}
-        people = {name: score for name, score in self.ceilings.items() if name in able}
-        ceilings = {name: score for name, score in self.ceilings.items() if name not in able}
-        baselines = average_nested([result.baselines for row in self.rows for result in row.results])
-        found = [("people", "People", people), ("ceiling", "Noise ceiling", ceilings)]
-        found += [("baseline", name, scores) for name, scores in baselines.items()]
-        return [(kind, name, scores) for kind, name, scores in found if scores.keys() & self.metrics.keys()]
+    def references(self) -> list[Reference]:
+        """The ceiling of a metric of ability is people's own score."""
+        of_ability = {name for name, metric in self.metrics.items() if metric.measures == "ability"}
+        people = {name: score for name, score in self.ceilings.items() if name in of_ability}
+        ceilings = {name: score for name, score in self.ceilings.items() if name not in of_ability}
+        results = [result for row in self.rows for result in row.results]
+        others = average_nested([result.references for result in results])
+        baselines = average_nested([result.baselines for result in results])
+        found = [Reference("people", "People", people), Reference("ceiling", "Noise ceiling", ceilings)]
+        found += [Reference("reference", name, scores) for name, scores in others.items()]
+        found += [Reference("baseline", name, scores) for name, scores in baselines.items()]
+        return [reference for reference in found if reference.scores.keys() & self.metrics.keys()]
+
+    def best_reference(self, kind: str, metric: str) -> Reference | None:
+        """Of one kind, the one with the best score."""
+        sign = self.metrics[metric].sign
+        signed = []
+        for reference in self.references:
+            score = reference.scores.get(metric)
+            if reference.kind == kind and score and score.value is not None:
+                signed.append((sign * score.value, reference))
+        return max(signed, key=lambda one: one[0])[1] if signed else None
 
 
 @dataclass(eq=False)
@@ -125,6 +162,19 @@ class Testbed:
     def address(self) -> str:
         return f"tasks/{slug(f'{self.first.task} {self.first.data}', repr(measured_on(self.first)))}.html"
 
+    @cached_property
+    def key(self) -> str:
+        return digest(self.address)[:6]
+
+    @property
+    def title(self) -> str:
+        return f"{self.first.task} on {self.name}"
+
+    @property
+    def described(self) -> Result:
+        """A result that describes the dataset, as those of earlier releases do not."""
+        return next((result for result in self.results if result.data_description), self.first)
+
     @property
     def results(self) -> list[Result]:
         return [result for row in self.rows for result in row.results]
@@ -139,20 +189,26 @@ class Testbed:
         return any(table.ceilings or "alignment" in table.main_metrics for table in self.tables)
 
     @cached_property
-    def facts(self) -> list[str]:
+    def conditions(self) -> list[str]:
         first = self.first
-        conditions = [
-            {True: name, False: f"not {name}"}[value] if isinstance(value, bool) else f"{name} {value}"
-            for name, value in sorted(first.conditions.items())
-        ]
         return [
-            f"{len(first.items['id']):,} test items",
-            f"{len(set(first.items['group'])):,} independent groups",
-            *conditions,
+            *(_condition(name, value) for name, value in sorted(first.conditions.items())),
             f"{first.protocol} protocol",
             f"task version {first.task_version}",
             f"data version {first.data_version}",
         ]
+
+    @property
+    def facts(self) -> list[str]:
+        items = self.first.items
+        counts = [f"{len(items['id']):,} test items", f"{len(set(items['group'])):,} independent groups"]
+        return counts + self.conditions
+
+
+def _condition(name: str, value: str | bool) -> str:
+    if isinstance(value, bool):
+        return name if value else f"not {name}"
+    return f"{name} {value}"
 
 
 def _method(result: Result) -> tuple[Any, ...]:
@@ -166,22 +222,28 @@ def make_testbeds(results: Iterable[Result]) -> list[Testbed]:
     alike: dict[Any, dict[Any, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for result in map(in_id_order, results):
         alike[measured_on(result)][_method(result)].append(result)
-    testbeds = [
-        Testbed([Table(sorted(make_rows(methods[key]), key=_best_first)) for key in sorted(methods)])
-        for methods in alike.values()
-    ]
+    testbeds = []
+    for methods in alike.values():
+        tables = [Table(sorted(make_rows(methods[key]), key=_best_first)) for key in sorted(methods)]
+        testbeds.append(Testbed(tables))
     testbeds.sort(key=lambda one: (one.first.data, -len(one.rows), one.address))
     testbeds.sort(key=lambda one: (one.first.task, not one.first.ranked, one.has_people))
-    twins = defaultdict(list)
+    namesakes = defaultdict(list)
     for testbed in testbeds:
-        twins[testbed.first.task, testbed.first.data].append(testbed)
-    for (_, data), group in twins.items():
-        for number, testbed in enumerate(group, 1):
-            own = [fact for fact in testbed.facts[2:] if any(fact not in other.facts for other in group)]
-            same = sum(other.facts[2:] == testbed.facts[2:] for other in group) > 1
-            own += [f"test set {number}"] if same else []
-            testbed.name = f"{data} ({', '.join(own)})" if own else data
+        namesakes[testbed.first.task, testbed.first.data].append(testbed)
+    for group in namesakes.values():
+        _name(group)
     return testbeds
+
+
+def _name(testbeds: list[Testbed]) -> None:
+    """Name the testbeds of one task and dataset by what sets each apart."""
+    for number, testbed in enumerate(testbeds, 1):
+        others = [other.conditions for other in testbeds if other is not testbed]
+        own = [words for words in testbed.conditions if any(words not in other for other in others)]
+        if testbed.conditions in others:
+            own.append(f"test set {number}")
+        testbed.name = qualified(testbed.first.data, own)
 
 
 def _best_first(row: Row) -> tuple[bool, float, list[Any]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from readoutbench.results import Estimate
@@ -43,6 +43,25 @@ def interval(score: Estimate) -> str:
 
 def score_text(score: Estimate) -> str:
     return "undefined" if score.value is None else str(score)
+
+
+def difference_text(difference: Estimate, p: float | None) -> str:
+    text = score_text(difference)
+    if p is None:
+        return text
+    return f"{text}, p < 0.001" if p < 0.001 else f"{text}, p = {p:.3f}"
+
+
+def rank_words(ranks: tuple[int, int] | None) -> str:
+    """Such as "3" or "2-4", with a dash."""
+    return "\N{EN DASH}".join(map(str, dict.fromkeys(ranks or ())))
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Such as "a, b and c"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def plain(value: Any) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 from readoutbench import comparison, statistics
 from readoutbench.analysis.collecting import checked
 from readoutbench.analysis.items import comparable, in_id_order, shared_columns, standard_gaps
-from readoutbench.analysis.naming import model_name
-from readoutbench.analysis.wording import score_text
+from readoutbench.analysis.naming import is_still_control_of, model_name
+from readoutbench.analysis.verdicts import comparison_verdict, motion_verdict
+from readoutbench.analysis.wording import difference_text
 from readoutbench.errors import UserError, some, unknown
 from readoutbench.results import Estimate, Record, Result, Statistic
 
@@ -26,10 +27,7 @@ class Difference(Record):
 
     @property
     def summary(self) -> str:
-        text = score_text(self.difference)
-        if self.p is None:
-            return text
-        return f"{text}, p < 0.001" if self.p < 0.001 else f"{text}, p = {self.p:.3f}"
+        return difference_text(self.difference, self.p)
 
 
 class Comparison(Difference):
@@ -39,9 +37,11 @@ class Comparison(Difference):
     a: str
     b: str
     scores: tuple[Estimate, Estimate]
+    verdict: str  # in words
     by_scenario: dict[str, Difference]
     # `id`, `scenario`, `label`, and each one's value as `a` and `b`, the furthest apart first. For an
     # accuracy these are all items that only one gets right, which `right` names; else the first few.
+    # In a choice, `a_says` and `b_says` are the options that they chose.
     disagreements: list[dict[str, Any]]
     notes: list[str]
 
@@ -81,10 +81,21 @@ def compare(a: Result | str | Path, b: Result | str | Path, metric: str | None =
         a=_name(first, beside=second),
         b=_name(second, beside=first),
         scores=(first.metrics[metric], second.metrics[metric]),
+        verdict=_verdict(first, second, metric, overall),
         by_scenario=by_scenario,
         disagreements=_disagreements(first, second, statistic, used),
         notes=_notes(first, second),
     )
+
+
+def _verdict(a: Result, b: Result, metric: str, found: Difference) -> str:
+    lead = a.meaning(metric).sign * (found.difference.value or 0)
+    if a.meaning(metric).measures == "ability":
+        if is_still_control_of(b, a):
+            return motion_verdict(a.rep, lead, found.p)
+        if is_still_control_of(a, b):
+            return motion_verdict(b.rep, -lead, found.p)
+    return comparison_verdict(_name(a, beside=b), _name(b, beside=a), lead, found.p)
 
 
 def _apart(a: Result, b: Result, cause: str) -> UserError:
@@ -190,5 +201,6 @@ def _disagreements(a: Result, b: Result, statistic: Statistic, used: np.ndarray)
         answers = {"a": a.items["decision"][item], "b": b.items["decision"][item]}
         right = [side for side, answer in answers.items() if answer == a.items[statistic.against][item]]
         if len(right) == 1:
-            lines.append(line(item) | {"right": right[0]})
+            options = {f"{side}_says": answer for side, answer in answers.items() if isinstance(answer, str)}
+            lines.append(line(item) | options | {"right": right[0]})
     return lines

@@ -1,15 +1,17 @@
-"""Tables as Markdown, CSV, JSON and LaTeX. In each, names from results stay plain text."""
+"""Tables as Markdown, CSV and LaTeX. In each, names from results stay plain text."""
 
 from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from readoutbench.analysis.wording import LATEX, flat, interval, rounded, score_text
+from readoutbench.analysis.rows import Ranks
+from readoutbench.analysis.wording import LATEX, flat, interval, rank_words, rounded, score_text
 from readoutbench.files.spreadsheets import as_text
 from readoutbench.pages.grids import Cell, Grid, Line
 from readoutbench.results import Estimate
@@ -17,6 +19,11 @@ from readoutbench.results import Estimate
 # Brackets make a link only before `(`, and bare addresses only with `://` or `www.`.
 MARKDOWN = re.compile(r"[\\`*_|<>&~$#@]|(?<=\])\(|:(?=//)|(?<=www)\.")
 WHOLE = re.compile(r"0|[1-9]\d{0,8}")  # text that a spreadsheet shows unchanged, though as a number
+# Shares of the text's width. An interval just fits its column on the narrowest usual page, the article's.
+RANK_WIDTH = 0.08
+NAME_WIDTH = 0.23
+SCORE_WIDTH = 0.17
+LATEX_SCORES = 4  # columns in one table, of which ranks take one
 
 
 @dataclass(frozen=True)
@@ -32,89 +39,113 @@ class Part:
 
 
 def _name(line: Line) -> str:
-    marks = [line.kind] * (line.kind in ("control", "shortcut")) + ["given the scene"] * line.scene
-    return " ".join(", ".join([line.name, *marks]).split())
+    words = [line.name]
+    if line.kind in ("control", "shortcut", "reference"):
+        words.append(line.kind)
+    if line.scene:
+        words.append("given the scene")
+    return ", ".join(words)
 
 
-def _scored(grid: Grid) -> list[Line]:
-    return [line for line in grid.references if any(cell.score for cell in line.cells)]
+def _remark(cell: Cell) -> str:
+    """What stands with a score: its ranks, or the name of a baseline."""
+    return f"rank {rank_words(cell.ranks)}" if cell.ranks else cell.text
+
+
+def _caption(grid: Grid) -> str:
+    sentences = [grid.caption, "Brackets give 95% intervals."]
+    if grid.is_ranked or any(cell.ranks for line in grid.unfolded for cell in line.cells):
+        sentences.append("A rank is the range that paired tests allow.")
+    if any(line.kind == "ceiling" for line in grid.references):
+        sentences.append("The noise ceiling is about the most that a model can reach, and is no one's score.")
+    return " ".join(sentences).strip()
 
 
 def _markdown_text(text: str) -> str:
     return MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _markdown(grid: Grid) -> list[Part]:
-    ranked = any(line.rank for line in grid.unfolded)
+def _markdown_cell(cell: Cell) -> str:
+    if cell.score is None:
+        return cell.text
+    return ", ".join(filter(None, [score_text(cell.score), _remark(cell)]))
 
-    def joined(words: Iterable[str]) -> str:
+
+def _markdown(grid: Grid) -> list[Part]:
+    is_ranked = grid.is_ranked
+
+    def joined(rank: str, *others: str) -> str:
+        words = [rank, *others] if is_ranked else others
         return f"| {' | '.join(map(_markdown_text, words))} |\n"
 
     def written(line: Line) -> str:
-        cells = (score_text(cell.score) if cell.score else cell.text for cell in line.cells)
-        return joined([*[line.rank] * ranked, _name(line), *cells])
+        return joined(rank_words(line.ranks), _name(line), *map(_markdown_cell, line.cells))
 
-    header = [*["Rank"] * ranked, grid.heading, *(column.name for column in grid.columns)]
+    header = ["Rank", grid.heading, *(column.name for column in grid.columns)]
     head = f"## {_markdown_text(grid.title)}\n\n{_markdown_text(_caption(grid))}\n\n"
-    head += joined(header) + joined(["---"] * len(header))
-    return [Part(head, list(map(written, grid.unfolded)), "".join(map(written, _scored(grid))) + "\n")]
-
-
-def _caption(grid: Grid) -> str:
-    ranks = " A rank is the range that paired tests allow." * any(line.rank for line in grid.unfolded)
-    return f"{grid.caption} Brackets give 95% intervals.{ranks}".strip()
+    head += joined(*header) + joined(*["---" for _ in header])
+    foot = "".join(map(written, grid.references)) + "\n"
+    return [Part(head, list(map(written, grid.unfolded)), foot)]
 
 
 def _latex_text(text: str) -> str:
     return " ".join(text.split()).translate(str.maketrans(LATEX))
 
 
+def _latex_name(text: str) -> str:
+    """A long name may break after a colon, a slash, a dot or an underscore."""
+    return re.sub(r"[:/._](?=[A-Za-z])", r"\g<0>\\allowbreak{}", _latex_text(text))
+
+
 def _latex_cell(cell: Cell) -> str:
-    if cell.score is None or cell.score.value is None:
-        return _latex_text("undefined" if cell.score else cell.text)
-    limits = interval(cell.score)
-    return (rounded(cell.score.value) + rf"\newline{{\scriptsize\mbox{{{limits}}}}}" * bool(limits)).replace(
-        "-", "$-$"
-    )
+    if cell.score is None:
+        return _latex_text(cell.text)
+    if cell.score.value is None:
+        return "undefined"
+    value = rounded(cell.score.value).replace("-", "$-$")
+    limits = interval(cell.score).replace("-", "$-$")
+    below = [rf"{{\scriptsize {text}}}" for text in (limits, _latex_text(_remark(cell))) if text]
+    return r"\newline".join([value, *below])
+
+
+def _latex_table(grid: Grid, caption: str) -> Part:
+    """It spans the page, so that a paper with two columns has room for it too."""
+    is_ranked = grid.is_ranked
+
+    def joined(rank: str, *others: str) -> str:
+        cells = [_latex_text(rank), *others] if is_ranked else others
+        return " & ".join(rf"\raggedright {cell}" for cell in cells) + " \\tabularnewline\n"
+
+    def written(line: Line) -> str:
+        return joined(rank_words(line.ranks), _latex_name(_name(line)), *map(_latex_cell, line.cells))
+
+    widths = [RANK_WIDTH, NAME_WIDTH + RANK_WIDTH] if is_ranked else [NAME_WIDTH]
+    widths += [SCORE_WIDTH for _ in grid.columns]
+    layout = "".join(rf"p{{{width:.2f}\textwidth}}" for width in widths)
+    head = [
+        r"\begin{table*}[tp] % needs \usepackage{booktabs}",
+        r"\centering\small\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{_latex_text(caption)}}}",
+        rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
+        r"\toprule",
+        joined("Rank", grid.heading, *(_latex_name(column.name) for column in grid.columns)) + "\\midrule\n",
+    ]
+    references = "".join(map(written, grid.references))
+    foot = f"\\midrule\n{references}" if references else ""
+    foot += "\\bottomrule\n\\end{tabular}\n\\end{table*}\n\n"
+    return Part("\n".join(head), list(map(written, grid.unfolded)), foot)
 
 
 def _latex(grid: Grid) -> list[Part]:
     """Type is never shrunk to fit: columns beyond the text's width go on in another table."""
-    ranked = any(line.rank for line in grid.unfolded)
     count = len(grid.columns)
-    pieces = -(-count // (3 if ranked else 4))
-
-    def part(number: int) -> Part:
-        own = slice(number * count // pieces, (number + 1) * count // pieces)
-
-        def joined(rank: str, name: str, cells: Iterable[str]) -> str:
-            breakable = re.sub(r"[:/](?=\w)", r"\g<0>\\allowbreak{}", _latex_text(name))
-            texts = [rf"\raggedright {text}" for text in (breakable, *cells)]
-            return " & ".join([_latex_text(rank)] * ranked + texts) + " \\tabularnewline\n"
-
-        def written(line: Line) -> str:
-            return joined(line.rank, _name(line), map(_latex_cell, line.cells[own]))
-
-        names = [_latex_text(column.name) for column in grid.columns[own]]
-        widths = [0.3 if ranked else 0.25, *[0.16] * len(names)]
-        layout = "r" * ranked + "".join(rf"p{{{width}\linewidth}}" for width in widths)
+    pieces = math.ceil(count / (LATEX_SCORES - 1 if grid.is_ranked else LATEX_SCORES))
+    tables = []
+    for number in range(pieces):
+        own = range(number * count // pieces, (number + 1) * count // pieces)
         caption = f"{grid.title}, continued." if number else f"{grid.title}. {_caption(grid)}"
-        head = [
-            r"\begin{table}[htbp] % needs \usepackage{booktabs}",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{_latex_text(caption)}}}",
-            rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
-            "\\toprule\n" + joined("Rank", grid.heading, names) + "\\midrule\n",
-        ]
-        references = "".join(
-            written(line) for line in grid.references if any(c.score for c in line.cells[own])
-        )
-        foot = (
-            "\\midrule\n" * bool(references) + references + "\\bottomrule\n\\end{tabular}\n\\end{table}\n\n"
-        )
-        return Part("\n".join(head), list(map(written, grid.unfolded)), foot)
-
-    return [part(number) for number in range(pieces)]
+        tables.append(_latex_table(_narrowed(grid, list(own)), caption))
+    return tables
 
 
 def csv_line(cells: Iterable[Any]) -> str:
@@ -123,34 +154,54 @@ def csv_line(cells: Iterable[Any]) -> str:
     return out.getvalue()
 
 
-def _csv(grid: Grid) -> list[Part]:
-    def record(line: Line) -> dict[str, Any]:
-        ranks = line.rank.split("\N{EN DASH}")
-        found: dict[str, Any] = {"name": line.name, "kind": line.kind + ", given the scene" * line.scene}
-        found |= {"rank": ranks[0], "rank_worst": ranks[-1]} if ranked else {}
-        for column, cell in zip(grid.columns, line.cells, strict=True):
-            score = cell.score or Estimate(value=None)
-            found |= {column.name: cell.number} if column.kind == "fact" else flat({column.name: score})
-        return found
+def _rank_fields(name: str, ranks: Ranks | None) -> dict[str, int]:
+    return {name: ranks[0], f"{name}_worst": ranks[1]} if ranks else {}
 
-    ranked = any(line.rank for line in grid.unfolded)
-    lines = [csv_line(record(line).values()) for line in grid.unfolded]
-    foot = "".join(csv_line(record(line).values()) for line in _scored(grid))
-    return [Part(csv_line(record(grid.lines[0])), lines, foot)]
+
+def _csv_record(grid: Grid, line: Line) -> dict[str, Any]:
+    kind = f"{line.kind}, given the scene" if line.scene else line.kind
+    record: dict[str, Any] = {"name": line.name, "kind": kind, "readout": grid.readout}
+    record |= _rank_fields("rank", line.ranks)
+    for column, cell in zip(grid.columns, line.cells, strict=True):
+        if column.kind == "fact":
+            record[column.name] = cell.number
+            continue
+        record |= flat({column.name: cell.score or Estimate(value=None)})
+        record |= _rank_fields(f"{column.name}_rank", cell.ranks)
+        if cell.text:
+            record[f"{column.name}_note"] = cell.text
+    return record
+
+
+def _csv(grid: Grid) -> list[Part]:
+    models = [_csv_record(grid, line) for line in grid.unfolded]
+    references = [_csv_record(grid, line) for line in grid.references]
+    header = list(dict.fromkeys(name for record in models + references for name in record))
+
+    def written(record: dict[str, Any]) -> str:
+        return csv_line(map(record.get, header))
+
+    return [Part(csv_line(header), list(map(written, models)), "".join(map(written, references)))]
 
 
 WRITERS = {"csv": _csv, "tex": _latex, "md": _markdown}
 
 
+def _narrowed(grid: Grid, columns: list[int]) -> Grid:
+    """With some of its columns, its variants unfolded, and the references that still have a score."""
+
+    def narrow(line: Line) -> Line:
+        return replace(line, cells=[line.cells[number] for number in columns], variants=[])
+
+    return replace(
+        grid,
+        columns=[grid.columns[number] for number in columns],
+        lines=list(map(narrow, grid.unfolded)),
+        references=[line for line in map(narrow, grid.references) if line.is_scored],
+    )
+
+
 def parts(grid: Grid, suffix: str, scenarios: bool = False) -> list[Part]:
     """A grid in one format, with or without its scenarios' columns."""
     kept = [number for number, column in enumerate(grid.columns) if scenarios or column.kind != "scenario"]
-
-    def narrowed(lines: Iterable[Line]) -> list[Line]:
-        return [replace(line, cells=[line.cells[n] for n in kept], variants=[]) for line in lines]
-
-    lines = narrowed(grid.unfolded)
-    references = narrowed(grid.references)
-    return WRITERS[suffix](
-        replace(grid, columns=[grid.columns[n] for n in kept], lines=lines, references=references)
-    )
+    return WRITERS[suffix](_narrowed(grid, kept))

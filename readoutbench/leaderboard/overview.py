@@ -1,117 +1,195 @@
-"""The first screen: models against tasks, with ability and alignment side by side."""
+"""The first page's table: models against the indices and every dataset, under one readout."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from readoutbench.analysis.naming import qualified
 from readoutbench.analysis.rows import Row
 from readoutbench.analysis.testbeds import Table, Testbed, model_address, readout_words
-from readoutbench.analysis.wording import natural
-from readoutbench.pages.grids import Cell, Column, Grid, Line, pair, rank_words
+from readoutbench.analysis.verdicts import table_verdict
+from readoutbench.analysis.wording import listed, natural
+from readoutbench.leaderboard.standings import READOUT, Standing
+from readoutbench.pages.grids import ABOUT_REFERENCES, Cell, Column, Grid, Line, Tests, kind_of, tests_of
 from readoutbench.pages.learning import learnt
 
-Entry = tuple[Testbed, list[Table], str]  # a column: a table for each kind of input, and the metric
+# By kind of reference: its line's name and note.
+REFERENCES = {
+    "people": ("People", ABOUT_REFERENCES["people"]),
+    "ceiling": ("Noise ceiling", ABOUT_REFERENCES["ceiling"]),
+    "baseline": ("Best baseline", "The best score that needs no model."),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One score of one testbed, under one readout."""
+
+    testbed: Testbed
+    tables: list[Table]  # one for each kind of input, frames first
+    metric: str
+
+    @property
+    def table(self) -> Table:
+        return self.tables[0]
+
+    @property
+    def measures(self) -> str:
+        return self.table.metrics[self.metric].measures
+
+    @property
+    def verdict(self) -> str:
+        return table_verdict(self.table, self.metric)
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """A column with its cells."""
+
+    column: Column
+    of_models: dict[str, Cell]  # by name
+    of_references: dict[str, Cell]  # by kind
 
 
 def readouts(testbeds: Sequence[Testbed]) -> list[str]:
     """The searched readout, then the others by how many rows they have."""
     rows = Counter(row.first.readout.name for testbed in testbeds for row in testbed.rows)
-    return sorted(rows, key=lambda name: (name != "search", -rows[name], name))
+    return sorted(rows, key=lambda name: (name != READOUT, -rows[name], name))
 
 
 def _entries(testbed: Testbed, readout: str) -> Iterator[Entry]:
-    """A readout of a second shape gets columns of its own, unless its models all have a place already."""
-    stacks: dict[str, list[Table]] = defaultdict(list)
+    """A readout of a second shape gets entries of its own, unless its models all have a place already."""
+    by_input: dict[str, list[Table]] = defaultdict(list)
     for table in sorted(testbed.tables, key=lambda table: -sum(not row.tags for row in table.rows)):
-        stack = stacks[table.first.input]
-        placed = {row.model for other in stack for row in other.rows}
+        alike = by_input[table.first.input]
+        placed = {row.model for other in alike for row in other.rows}
         if table.first.readout.name == readout and any(row.model not in placed for row in table.rows):
-            stack.append(table)
-    for depth in range(max(map(len, stacks.values()))):
-        tables = [stack[depth] for _, stack in sorted(stacks.items()) if depth < len(stack)]
-        yield from ((testbed, tables, metric) for metric in tables[0].main_metrics.values())
+            alike.append(table)
+    for depth in range(max(map(len, by_input.values()))):
+        tables = [alike[depth] for _, alike in sorted(by_input.items()) if depth < len(alike)]
+        for metric in tables[0].main_metrics.values():
+            yield Entry(testbed, tables, metric)
+
+
+def highlights(testbeds: Sequence[Testbed], readout: str) -> list[Entry]:
+    """For a task's card: ability on its first dataset, and likeness on its largest with people."""
+    entries = [entry for testbed in testbeds for entry in _entries(testbed, readout)]
+    ability = [entry for entry in entries if entry.measures == "ability"]
+    likeness = [entry for entry in entries if entry.measures == "alignment"]
+    likeness.sort(key=lambda entry: (not entry.table.first.ranked, -len(entry.table.first.items["id"])))
+    return ability[:1] + likeness[:1]
 
 
 def _cell(testbed: Testbed, table: Table, row: Row, metric: str) -> Cell:
-    ranks = row.ranks.get(metric)
-    count = sum(metric in r.ranks and not r.parent for r in table.rows)
-    ranked = ranks is not None and count > 1
+    rivals = table.ranked_models(metric) - 1
     return Cell(
-        row.metrics.get(metric),
-        f"rank {rank_words(row, metric)}" if ranked else "",
+        score=row.metrics.get(metric),
         link=table.address(row),
-        pair=pair(testbed, row, metric),
+        ranks=row.ranks.get(metric) if rivals > 0 else None,
         # The few models that are given the scene are ranked apart, and shading would mix them with the rest.
-        shade=(count - sum(ranks) / 2) / (count - 1)
-        if ranks and ranked and row.first.input == "frames"
-        else 0,
+        rivals=rivals if row.first.input == "frames" else 0,
+        tests=tests_of(testbed, table, metric),
+        place=testbed.rows[row],
     )
 
 
-def _reference(table: Table, metric: str, kinds: set[str]) -> Cell:
-    """The best of some kinds of reference."""
-    found = [
-        (scores[metric], name.replace("_", " "))
-        for kind, name, scores in table.references
-        if kind in kinds and name != "true_label" and metric in scores and scores[metric].value is not None
-    ]
-    if not found:
-        return Cell(text="no data" if "people" in kinds else "")
-    score, name = max(found, key=lambda one: one[0].value or 0)
-    return Cell(score, {"People": "", "Noise ceiling": "ceiling"}.get(name, name))
+def _entry_scores(entry: Entry, say_shape: bool) -> _Scores:
+    testbed = entry.testbed
+    metric = entry.table.metrics[entry.metric]
+    marks = [] if testbed.first.ranked else ["unranked"]
+    if say_shape:
+        marks += [f"{name} {value}" for name, value in entry.table.first.readout.shape.items()]
+    column = Column(
+        title=qualified(testbed.name, marks),
+        kind=metric.measures,
+        subtitle=metric.label,
+        group=testbed.first.task,
+        about=metric.sentence,
+        higher_is_better=metric.higher_is_better,
+    )
+    of_models = {}
+    for table in entry.tables:
+        if entry.metric in table.metrics:
+            of_models |= {row.name: _cell(testbed, table, row, entry.metric) for row in table.rows}
+    of_references = {}
+    for kind in REFERENCES:
+        best = entry.table.best_reference(kind, entry.metric)
+        if best:
+            of_references[kind] = Cell(best.scores[entry.metric], best.words if kind == "baseline" else "")
+    return _Scores(column, of_models, of_references)
 
 
-def overview(testbeds: Sequence[Testbed], readout: str) -> Grid:
-    """Models stand in the order of the first column that has them, and those given the scene come last."""
-    entries = [entry for testbed in testbeds for entry in _entries(testbed, readout)]
-    found: dict[tuple[bool, str], dict[int, tuple[Row, Cell]]] = defaultdict(dict)
-    columns: list[Column] = []
-    for number, (testbed, tables, name) in enumerate(entries):
-        metric = tables[0].metrics[name]
-        title = testbed.name + " (unranked)" * (not testbed.first.ranked)
-        if sum(other is testbed and same == name for other, _, same in entries) > 1:
-            title += (
-                f" ({', '.join(f'{key} {value}' for key, value in tables[0].first.readout.shape.items())})"
-            )
-        columns.append(Column(title, metric.measures, metric.label, testbed.first.task, metric.sentence))
-        for table in tables:
-            for row in (row for row in table.rows if not row.parent):
-                cell = _cell(testbed, table, row, name)
-                found[table.first.input == "scene", row.model][number] = row, cell
+def _index_scores(standing: Standing) -> _Scores:
+    index = standing.index
+    tests = Tests(index.name, f"{index.label} overall", index.differences)
+    of_models = {}
+    for place, (name, score) in enumerate(index.scores.items()):
+        rivals = len(standing.contenders) - 1 if name in standing.contenders else 0
+        ranks = standing.ranks.get(name) if rivals else None
+        of_models[name] = Cell(score, ranks=ranks, rivals=rivals, tests=tests, place=place)
+    for name, lacking in index.missing.items():
+        words = f"{len(index.parts) - len(lacking)} of {len(index.parts)} parts"
+        of_models[name] = Cell(text=words, about=f"It lacks {listed(list(map(str, lacking)))}.")
+    column = Column(index.label, standing.measures, group="Overall", about=index.sentence)
+    return _Scores(column, of_models, {"baseline": Cell(index.shortcut)})
 
-    def order(key: tuple[bool, str]) -> tuple[object, ...]:
-        number, (_, cell) = next(iter(found[key].items()))
-        value = cell.score.value if cell.score else None
-        return key[0], number, value is None, -(value or 0), natural(key[1])
 
-    lines = []
-    for scene, model in sorted(found, key=order):
-        own = found[scene, model]
-        rows = list(dict.fromkeys(row for row, _ in own.values()))
-        cells = [own[number][1] if number in own else Cell() for number in range(len(entries))]
-        tags = dict.fromkeys(tag for row in rows for tag in row.tags)
-        note = " ".join(filter(None, [learnt(rows), f"Includes: {', '.join(tags)}." * bool(tags)]))
-        kind = "control" if all(row.is_control for row in rows) else "model"
-        lines.append(Line(model, cells, kind, note, model_address(model), scene=scene))
-    references = [
-        Line(name, [_reference(tables[0], metric, kinds) for _, tables, metric in entries], kind, note)
-        for name, kind, kinds, note in (
-            ("People", "people", {"people", "ceiling"}, "Where human data came with the stimuli."),
-            ("Best baseline", "shortcut", {"baseline"}, "The best score that needs no model."),
+def _lines(rows: Sequence[Row], scores: Sequence[_Scores]) -> list[Line]:
+    """Best first in the first column that has them. Models that are given the scene come last."""
+    by_name = defaultdict(list)
+    for row in rows:
+        by_name[row.name].append(row)
+    lines = {}
+    for name, own in by_name.items():
+        lines[name] = Line(
+            name=name,
+            cells=[one.of_models.get(name, Cell()) for one in scores],
+            kind=kind_of(own[0]),
+            note=learnt(own),
+            link=model_address(own[0].family),
+            family=own[0].family,
+            scene=own[0].first.input == "scene",
         )
-    ]
-    return Grid(readout, f"All tasks, {readout_words(readout)}", columns, lines, references)
+
+    def order(line: Line) -> tuple[object, ...]:
+        for number, cell in enumerate(line.cells):
+            if cell.score and cell.score.value is not None:
+                sign = 1 if scores[number].column.higher_is_better else -1
+                return line.scene, number, -sign * cell.score.value, natural(line.name)
+        return line.scene, len(scores), 0, natural(line.name)
+
+    models = []
+    for line in sorted(lines.values(), key=order):
+        parents = [row.parent for row in by_name[line.name] if row.parent]
+        if len(parents) == len(by_name[line.name]):
+            lines[parents[0].name].variants.append(replace(line, note=""))
+        else:
+            models.append(line)
+    return models
 
 
-def leader(testbed: Testbed, readout: str) -> str:
-    """Who has the highest headline score, and whether the tests bear that out."""
-    for _, (table, *_), _ in _entries(testbed, readout):
-        rows = [row for row in table.rows if not row.parent and table.headline in row.ranks]
-        if len(rows) > 1:
-            rivals = rows[0].ranks[table.headline][1] - 1
-            tie = f", tied with {rivals} other{'s' * (rivals > 1)}" * bool(rivals)
-            rule = _reference(table, table.headline, {"baseline"}).score
-            beaten = bool(rule and (rule.value or 0) > (rows[0].score.value or 0))
-            return f"Top on {testbed.name}: {rows[0].name}{tie}.{' A baseline scores higher.' * beaten}"
-    return ""
+def overview(testbeds: Sequence[Testbed], standings: Sequence[Standing], readout: str) -> Grid:
+    entries = [entry for testbed in testbeds for entry in _entries(testbed, readout)]
+    shapes = Counter((entry.testbed, entry.metric) for entry in entries)
+    scores = [_entry_scores(entry, say_shape=shapes[entry.testbed, entry.metric] > 1) for entry in entries]
+    caption = ""
+    if readout == READOUT:
+        scores = [_index_scores(standing) for standing in standings if standing.index.scores] + scores
+    elif standings:
+        caption = f"The indices come from the {readout_words(READOUT)} alone."
+
+    references = []
+    for kind, (name, note) in REFERENCES.items():
+        references.append(Line(name, [one.of_references.get(kind, Cell()) for one in scores], kind, note))
+    rows = dict.fromkeys(row for entry in entries for table in entry.tables for row in table.rows)
+    return Grid(
+        key=readout,
+        title=f"All tasks, {readout_words(readout)}",
+        columns=[one.column for one in scores],
+        lines=_lines(list(rows), scores),
+        references=[line for line in references if line.is_scored],
+        caption=caption,
+        readout=readout,
+    )

@@ -11,23 +11,32 @@ from readoutbench.analysis.rows import Row
 from readoutbench.analysis.testbeds import Table, Testbed
 from readoutbench.analysis.wording import flat
 from readoutbench.leaderboard import exports
+from readoutbench.leaderboard.standings import Standing, standings
 from readoutbench.pages.grids import table_grid
 
 FORMAT = 1
 
 
-def _printed(testbeds: Sequence[Testbed], suffix: str) -> str:
-    grids = [(table_grid(testbed, table), table.notes) for testbed in testbeds for table in testbed.tables]
-    noted = [replace(grid, caption=" ".join([grid.caption, *notes])) for grid, notes in grids]
-    return "".join(str(part) for grid in noted for part in exports.parts(grid, suffix))
+def _printed(testbeds: Sequence[Testbed], suffix: str) -> list[str]:
+    """Each testbed's tables."""
+    texts = []
+    for testbed in testbeds:
+        parts = []
+        for table in testbed.tables:
+            grid = table_grid(testbed, table)
+            noted = replace(grid, caption=" ".join([grid.caption, *table.notes]))
+            parts += exports.parts(noted, suffix)
+        texts.append("".join(map(str, parts)))
+    return texts
 
 
 def as_markdown(testbeds: Sequence[Testbed]) -> str:
-    return "# readoutbench leaderboard\n\n" + _printed(testbeds, "md")
+    return "# readoutbench leaderboard\n\n" + "".join(_printed(testbeds, "md"))
 
 
 def as_latex(testbeds: Sequence[Testbed]) -> str:
-    return _printed(testbeds, "tex")
+    # LaTeX can hold back only so many tables while it looks for their places.
+    return "\\clearpage\n\n".join(_printed(testbeds, "tex"))
 
 
 def _test(table: Table) -> dict[str, Any]:
@@ -57,14 +66,11 @@ def _model(row: Row) -> dict[str, Any]:
 
 
 def _references(table: Table) -> list[dict[str, Any]]:
-    return [
-        {
-            "kind": kind,
-            "name": "Baseline: " * (kind == "baseline") + name.replace("_", " "),
-            "metrics": scores,
-        }
-        for kind, name, scores in table.references
-    ]
+    records = []
+    for reference in table.references:
+        name = f"Baseline: {reference.words}" if reference.kind == "baseline" else reference.words
+        records.append({"kind": reference.kind, "name": name, "metrics": reference.scores})
+    return records
 
 
 def as_csv(testbeds: Sequence[Testbed]) -> str:
@@ -82,31 +88,49 @@ def as_csv(testbeds: Sequence[Testbed]) -> str:
     return "".join(map(exports.csv_line, [columns, *(map(line.get, columns) for line in lines)]))
 
 
+def _row_record(table: Table, row: Row) -> dict[str, Any]:
+    return _model(row) | {
+        "seeds": [result.seed for result in row.results],
+        "seen": row.first.seen,
+        "metrics": row.metrics,
+        "by_scenario": row.scenarios,
+        "curve": row.curve,
+        "commands": [result.command for result in row.results],
+        "page": table.address(row),
+    }
+
+
+def _table_record(table: Table) -> dict[str, Any]:
+    separated, pairs = table.separated
+    return _test(table) | {
+        "conditions": table.first.conditions,
+        "shape": table.first.readout.shape,
+        "headline": table.headline,
+        "notes": table.notes,
+        "separated_pairs": separated,
+        "pairs": pairs,
+        "references": _references(table),
+        "rows": [_row_record(table, row) for row in table.rows],
+    }
+
+
+def _index_record(standing: Standing) -> dict[str, Any]:
+    index = standing.index
+    return {
+        "version": index.version,
+        "parts": index.parts,
+        "verdict": standing.verdict,
+        "scores": index.scores,
+        "ranks": standing.ranks,
+        "shortcut": index.shortcut,
+        "missing": {name: list(map(str, parts)) for name, parts in index.missing.items()},
+    }
+
+
 def as_json(testbeds: Sequence[Testbed]) -> str:
-    records = [
-        _test(table)
-        | {
-            "conditions": table.first.conditions,
-            "shape": table.first.readout.shape,
-            "headline": table.headline,
-            "notes": table.notes,
-            "separated_pairs": table.separated[0],
-            "pairs": table.separated[1],
-            "references": _references(table),
-            "rows": [
-                _model(row)
-                | {
-                    "seeds": [result.seed for result in row.results],
-                    "metrics": row.metrics,
-                    "by_scenario": row.scenarios,
-                    "curve": row.curve,
-                    "commands": [result.command for result in row.results],
-                    "page": table.address(row),
-                }
-                for row in table.rows
-            ],
-        }
-        for testbed in testbeds
-        for table in testbed.tables
-    ]
-    return json.dumps({"format": FORMAT, "tables": records}, default=vars, allow_nan=False)
+    record = {
+        "format": FORMAT,
+        "indices": {standing.index.name: _index_record(standing) for standing in standings(testbeds)},
+        "tables": [_table_record(table) for testbed in testbeds for table in testbed.tables],
+    }
+    return json.dumps(record, default=vars, allow_nan=False)

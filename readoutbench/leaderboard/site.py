@@ -12,6 +12,7 @@ from readoutbench.errors import UserError
 from readoutbench.leaderboard import pages, records
 from readoutbench.pages.pictures import Pictures
 from readoutbench.pages.rendering import SIGNATURE, write
+from readoutbench.pages.site import GLOSSARY, Site, model_colours
 
 EXPORTS = {
     "leaderboard.md": records.as_markdown,
@@ -25,7 +26,8 @@ def build_leaderboard(results: Source | Iterable[Source], out: str | Path) -> Pa
     """Write a static site and its tables into `out`, and return the path of `index.html`.
 
     `results` are result files, folders that hold them at any depth, or `Result` objects. Pictures come from
-    the folder `stimuli` beside the files, where there is one.
+    the folder `stimuli` beside the files, where there is one. Pages link to the manual if `out/manual`
+    holds it.
     """
     sources = list(expand(results))
     return write_site(make_testbeds(collect(sources)), Pictures(folders_of(sources)), Path(out))
@@ -49,7 +51,8 @@ def write_site(testbeds: Sequence[Testbed], pictures: Pictures, out: Path) -> Pa
 
     for testbed in testbeds:
         rank(testbed)
-    written = {write(out / address, page) for address, page in pages.site_pages(testbeds, pictures)}
+    site = Site(pictures, model_colours(testbeds), is_board=True, has_manual=(out / GLOSSARY).is_file())
+    written = {write(out / address, page) for address, page in pages.site_pages(site, testbeds)}
     for name, export in EXPORTS.items():
         write(out / name, export(testbeds))
     for folder in ("tasks", "models", "rows"):

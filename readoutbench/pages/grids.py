@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from readoutbench.analysis.rows import Row
+from readoutbench.analysis.rows import Ranks, Row
 from readoutbench.analysis.testbeds import Table, Testbed
+from readoutbench.comparison import Differences
 from readoutbench.pages.learning import learnt
-from readoutbench.results import Estimate
+from readoutbench.results import Estimate, Metric
 
-NO_PEOPLE = "No human data came with these stimuli."
 NOT_SHORTCUTS = ("chance", "true_label")
-REFERENCES = {
+ABOUT_REFERENCES = {
     "people": "People's own score on the same items.",
-    "ceiling": "How well people agree with each other.",
+    "ceiling": "About the most that a model can reach, as people differ.",
 }
 
 
@@ -25,6 +25,7 @@ class Column:
     subtitle: str = ""
     group: str = ""  # a heading that neighbouring columns share
     about: str = ""
+    higher_is_better: bool = True
 
     @property
     def name(self) -> str:
@@ -32,25 +33,50 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Tests:
+    """The paired tests of one score. Two cells can be compared if they have the same."""
+
+    key: str  # short, and unlike any other's
+    name: str
+    differences: Differences
+    sign: int = 1  # -1 where lower is better
+
+
+@dataclass(frozen=True)
 class Cell:
     score: Estimate | None = None
     text: str = ""  # in place of a score, or under it
+    about: str = ""  # more than fits in the cell
     number: float | None = None  # what a cell without a score sorts by
     link: str = ""
-    pair: str = ""  # "METRIC'S KEY/ROW", by which a page finds its differences from other cells
-    shade: float = 0  # from 0 for surely last to 1 for surely first
+    ranks: Ranks | None = None
+    rivals: int = 0  # how many other models are ranked with it, if the cell is to be shaded by its ranks
+    tests: Tests | None = None
+    place: int = 0  # in the tests' differences
+
+    @property
+    def shade(self) -> float:
+        """From 0 for surely last to 1 for surely first."""
+        if not (self.ranks and self.rivals):
+            return 0
+        return 1 - (sum(self.ranks) / 2 - 1) / self.rivals
 
 
 @dataclass
 class Line:
     name: str
     cells: list[Cell]
-    kind: str = "model"  # or control, people, ceiling, shortcut, or baseline
+    kind: str = "model"  # or control, people, ceiling, shortcut, baseline, reference or ratio
     note: str = ""
     link: str = ""
-    rank: str = ""
+    ranks: Ranks | None = None
+    family: str = ""  # the model whose colour it has
     scene: bool = False
     variants: list[Line] = field(default_factory=list)
+
+    @property
+    def is_scored(self) -> bool:
+        return any(cell.score for cell in self.cells)
 
 
 @dataclass
@@ -62,22 +88,27 @@ class Grid:
     references: list[Line] = field(default_factory=list)
     caption: str = ""
     heading: str = "Model"
+    readout: str = ""
 
     @property
     def unfolded(self) -> list[Line]:
         return [one for line in self.lines for one in (line, *line.variants)]
 
-
-def rank_words(row: Row, metric: str) -> str:
-    return "\N{EN DASH}".join(map(str, dict.fromkeys(row.ranks.get(metric, ()))))
-
-
-def pair_key(testbed: Testbed, metric: str) -> str:
-    return f"{testbed.address[-13:-5]} {metric}"
+    @property
+    def is_ranked(self) -> bool:
+        return any(line.ranks for line in self.unfolded)
 
 
-def pair(testbed: Testbed, row: Row, metric: str) -> str:
-    return f"{pair_key(testbed, metric)}/{testbed.rows[row]}" if metric in testbed.differences else ""
+def tests_of(testbed: Testbed, table: Table, metric: str) -> Tests | None:
+    if metric not in testbed.differences:
+        return None
+    meaning = table.metrics[metric]
+    key = f"{testbed.key} {metric}"
+    return Tests(key, f"{testbed.title}: {meaning.label}", testbed.differences[metric], meaning.sign)
+
+
+def kind_of(row: Row) -> str:
+    return "control" if row.is_control else "model"
 
 
 def _count(number: int | None) -> Cell:
@@ -85,103 +116,137 @@ def _count(number: int | None) -> Cell:
 
 
 def smallest(row: Row) -> Cell:
-    return (
-        Cell(text="not reached")
-        if row.criterion is not None and row.smallest is None
-        else _count(row.smallest)
+    if row.criterion is not None and row.smallest is None:
+        return Cell(text="not reached")
+    return _count(row.smallest)
+
+
+def _column(metric: Metric) -> Column:
+    return Column(
+        metric.label, metric.measures, about=metric.sentence, higher_is_better=metric.higher_is_better
     )
 
 
-def _metric_columns(table: Table) -> list[Column]:
-    return [Column(m.label, m.measures, about=m.sentence) for m in table.metrics.values()]
-
-
-def _cells(table: Table, scores: Mapping[str, Estimate], blanks: int = 0) -> list[Cell]:
-    return [Cell(scores.get(metric)) for metric in table.metrics] + [Cell()] * blanks
+def _cells(table: Table, scores: Mapping[str, Estimate]) -> list[Cell]:
+    return [Cell(scores.get(metric)) for metric in table.metrics]
 
 
 def _references(table: Table, blanks: int = 0) -> list[Line]:
-    """People have a line even where they have no score, which says why."""
     lines = []
-    for kind, name, scores in table.references:
-        note = REFERENCES.get(kind) or table.first.captions.get(name, "")
-        shown = kind if kind != "baseline" else "baseline" if name in NOT_SHORTCUTS else "shortcut"
-        lines.append(Line(name.replace("_", " "), _cells(table, scores, blanks), shown, note))
-    if table.ceilings or "alignment" in table.main_metrics:
-        return lines
-    return [Line("People", _cells(table, {}, blanks), "people", NO_PEOPLE), *lines]
+    for reference in table.references:
+        is_shortcut = reference.kind == "baseline" and reference.name not in NOT_SHORTCUTS
+        line = Line(
+            name=reference.words,
+            cells=_cells(table, reference.scores) + [Cell()] * blanks,
+            kind="shortcut" if is_shortcut else reference.kind,
+            note=ABOUT_REFERENCES.get(reference.kind) or table.first.captions.get(reference.name, ""),
+        )
+        lines.append(line)
+    return lines
+
+
+def _facts(row: Row) -> dict[str, Cell]:
+    return {
+        "Readout parameters": _count(row.parameters),
+        "Smallest readout at criterion": smallest(row),
+        "Seeds": _count(len(row.results)),
+    }
+
+
+def _line(testbed: Testbed, table: Table, row: Row, facts: list[str]) -> Line:
+    cells = []
+    for name in table.metrics:
+        cells.append(
+            Cell(row.metrics.get(name), tests=tests_of(testbed, table, name), place=testbed.rows[row])
+        )
+    cells += [Cell(row.scenarios.get(name, {}).get(table.headline)) for name in table.scenarios]
+    cells += [_facts(row)[name] for name in facts]
+    notes = [f"Saw {row.seen}." if row.seen else "", "" if row.parent else learnt([row])]
+    return Line(
+        name=row.name,
+        cells=cells,
+        kind=kind_of(row),
+        note=" ".join(filter(None, notes)),
+        link=table.address(row),
+        ranks=row.ranks.get(table.headline),
+        family=row.family,
+    )
+
+
+def _caption(table: Table, shared_facts: Mapping[str, str]) -> str:
+    shape = ", ".join(f"{name} {value}" for name, value in table.first.readout.shape.items())
+    sentences = [f"{name}: {text}." for name, text in {"Readout": shape, **shared_facts}.items() if text]
+    separated, pairs = table.separated
+    if pairs:
+        sentences.append(f"The tests separate {separated} of {pairs} pairs of models.")
+    return " ".join(sentences)
 
 
 def table_grid(testbed: Testbed, table: Table) -> Grid:
-    """A table's models, each with its variants."""
-    rows = table.rows
-    headline = table.headline
-    facts = {
-        "Readout parameters": [_count(row.parameters) for row in rows],
-        "Smallest readout at criterion": [smallest(row) for row in rows],
-        "Seeds": [_count(len(row.results)) for row in rows],
-    }
-    same = {name: cells[0].text for name, cells in facts.items() if len(set(cells)) == 1 and cells[0].text}
-    facts = {name: cells for name, cells in facts.items() if len(set(cells)) > 1}
-    lines = {}
-    for number, row in enumerate(rows):
-        cells = [Cell(row.metrics.get(name), pair=pair(testbed, row, name)) for name in table.metrics]
-        cells += [Cell(row.scenarios.get(name, {}).get(headline)) for name in table.scenarios]
-        cells += [column[number] for column in facts.values()]
-        kind = "control" if row.is_control else "model"
-        note = "" if row.parent else learnt([row])
-        lines[row] = Line(row.name, cells, kind, note, table.address(row), rank_words(row, headline))
-    for row in rows:
+    """A table's models, each with its variants. A fact has a column only if rows differ in it."""
+    facts = [_facts(row) for row in table.rows]
+    varying = [name for name in facts[0] if any(own[name] != facts[0][name] for own in facts)]
+    shared = {name: cell.text for name, cell in facts[0].items() if name not in varying}
+
+    lines = {row: _line(testbed, table, row, varying) for row in table.rows}
+    for row in table.rows:
         if row.parent:
             lines[row.parent].variants.append(lines[row])
-    columns = _metric_columns(table) + [Column(name, "scenario") for name in table.scenarios]
-    shape = ", ".join(f"{name} {value}" for name, value in table.first.readout.shape.items())
-    caption = [f"{name}: {text}." for name, text in ({"Readout": shape} | same).items() if text]
-    caption += ["The tests separate {} of {} pairs of models.".format(*table.separated)] * (
-        table.separated[1] > 0
-    )
+    columns = [_column(metric) for metric in table.metrics.values()]
+    headline = table.metrics[table.headline]
+    columns += [
+        Column(name, "scenario", higher_is_better=headline.higher_is_better) for name in table.scenarios
+    ]
+    columns += [Column(name, "fact", higher_is_better=False) for name in varying]
+    title = f"{testbed.title}, {table.subtitle}"
     return Grid(
-        table.slug,
-        table.title.replace(f" on {table.first.data},", f" on {testbed.name},", 1),
-        columns + [Column(name, "fact") for name in facts],
-        [line for row, line in lines.items() if not row.parent],
-        _references(table, len(table.scenarios) + len(facts)),
-        " ".join(caption),
+        key=table.slug,
+        title=title if table.first.ranked else f"{title} (unranked)",
+        columns=columns,
+        lines=[line for row, line in lines.items() if not row.parent],
+        references=_references(table, blanks=len(table.scenarios) + len(varying)),
+        caption=_caption(table, shared),
+        readout=table.first.readout.name,
     )
 
 
-def row_grids(table: Table, row: Row) -> list[Grid]:
-    """One row's scores beside the references, then by scenario and by layer."""
-    lines = [Line(row.name, _cells(table, row.metrics), "control" if row.is_control else "model")]
+def scores_grid(table: Table, row: Row) -> Grid:
+    """One row's scores, and each seed's, beside the references."""
+    lines = [Line(row.name, _cells(table, row.metrics), kind_of(row), family=row.family)]
     if len(row.results) > 1:
         lines += [Line(f"Seed {result.seed}", _cells(table, result.metrics)) for result in row.results]
     references = _references(table)
     if table.ceilings:
         ratios = [_ratio(row.metrics.get(name), table.ceilings.get(name)) for name in table.metrics]
         references.append(Line("This model over people or the ceiling", ratios, "ratio"))
-    grids = [Grid("scores", "Scores", _metric_columns(table), lines, references, heading="")]
-    chosen = {result.layer for result in row.results}
-    for heading, parts in (("Scenario", row.scenarios), ("Layer", row.layers)):
-        metrics = dict.fromkeys(name for scores in parts.values() for name in scores)
-        metrics = dict.fromkeys(sorted(metrics, key=lambda name: name != table.headline))
-        if len(parts) > 1 and metrics:
-            columns = [Column((m := row.first.meaning(name)).label, m.measures) for name in metrics]
-            lines = [
-                Line(part, [Cell(scores.get(name)) for name in metrics], note="chosen" * (part in chosen))
-                for part, scores in parts.items()
-            ]
-            grids.append(Grid(heading.lower(), f"By {heading.lower()}", columns, lines, heading=heading))
-    return grids
+    columns = [_column(metric) for metric in table.metrics.values()]
+    return Grid("scores", "Scores", columns, lines, references, heading="")
+
+
+def part_grids(row: Row) -> list[Grid]:
+    """One row's scores by scenario and by layer, where it has several."""
+    chosen_layers = {result.layer for result in row.results}
+    grids = [_parts(row, "Scenario", row.scenarios, set()), _parts(row, "Layer", row.layers, chosen_layers)]
+    return [grid for grid in grids if len(grid.lines) > 1 and grid.columns]
+
+
+def _parts(
+    row: Row, heading: str, parts: Mapping[str, Mapping[str, Estimate]], chosen: set[str | None]
+) -> Grid:
+    named = dict.fromkeys(name for scores in parts.values() for name in scores)
+    metrics = sorted(named, key=lambda name: name != row.first.headline)
+    lines = []
+    for part, scores in parts.items():
+        cells = [Cell(scores.get(name)) for name in metrics]
+        lines.append(Line(part, cells, note="chosen" if part in chosen else ""))
+    columns = [_column(row.first.meaning(name)) for name in metrics]
+    return Grid(heading.lower(), f"By {heading.lower()}", columns, lines, heading=heading)
 
 
 def _ratio(score: Estimate | None, ceiling: Estimate | None) -> Cell:
     """Only over a ceiling that is surely above zero."""
-    if (
-        score is None
-        or score.value is None
-        or ceiling is None
-        or not ceiling.value
-        or (ceiling.low or 0) <= 0
-    ):
+    if score is None or score.value is None:
+        return Cell()
+    if ceiling is None or ceiling.value is None or (ceiling.low or 0) <= 0:
         return Cell()
     return Cell(text=f"{score.value / ceiling.value:z.2f}")

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from readoutbench.analysis.mistakes import mistakes
+from readoutbench.analysis.mistakes import Mistake, mistakes
+from readoutbench.analysis.rows import Row
 from readoutbench.analysis.testbeds import Testbed, slug
 from readoutbench.pages import items
 from readoutbench.results import Result
@@ -37,19 +38,36 @@ class Pictures:
     def embedded(self, result: Result, item: str) -> str:
         """The picture as an address that holds it, or nothing."""
         file = self.find(result, item)
-        return (
-            f"data:{TYPES[file.suffix]};base64,{base64.b64encode(file.read_bytes()).decode()}" if file else ""
-        )
+        if file is None:
+            return ""
+        return f"data:{TYPES[file.suffix]};base64,{base64.b64encode(file.read_bytes()).decode()}"
+
+    def parted(self, result: Result, found: Sequence[Mistake]) -> tuple[list[Mistake], list[Mistake]]:
+        """The mistakes that have a picture, and those that have none."""
+        pictured = [mistake for mistake in found if self.find(result, mistake.id)]
+        return pictured, [mistake for mistake in found if mistake not in pictured]
+
+    def worst(self, rows: Iterable[Row]) -> tuple[Mistake, str] | None:
+        """The first of some rows' mistakes that has a picture, and that picture."""
+        for row in rows:
+            for mistake in _all_mistakes(row):
+                picture = self.embedded(row.first, mistake.id)
+                if picture:
+                    return mistake, picture
+        return None
+
+
+def _all_mistakes(row: Row) -> list[Mistake]:
+    return [mistake for kind in mistakes(row) for mistake in kind.worst]
 
 
 def wanted(testbeds: Iterable[Testbed]) -> list[tuple[Testbed, str]]:
     """The generated items that a site shows: examples first, then each row's worst mistake, and so on."""
-    generated = [testbed for testbed in testbeds if testbed.first.generated]
-    first = [(testbed, name) for testbed in generated for name, _ in items.examples(testbed.first)]
-    lists = [
-        [(testbed, mistake.id) for mistake in listed.worst]
-        for testbed in generated
-        for row in testbed.rows
-        for listed in mistakes(row)
-    ]
-    return list(dict.fromkeys([*first, *(one for turn in zip_longest(*lists) for one in turn if one)]))
+    examples = []
+    by_row = []
+    for testbed in testbeds:
+        if testbed.first.generated:
+            examples += [(testbed, name) for name, _ in items.examples(testbed.first)]
+            by_row += [[(testbed, mistake.id) for mistake in _all_mistakes(row)] for row in testbed.rows]
+    in_turns = [one for turn in zip_longest(*by_row) for one in turn if one]
+    return list(dict.fromkeys(examples + in_turns))

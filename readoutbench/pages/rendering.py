@@ -11,9 +11,12 @@ from markupsafe import Markup, escape
 
 from readoutbench.analysis import testbeds, wording
 from readoutbench.analysis.mistakes import mistakes
-from readoutbench.cache import atomic, digest
+from readoutbench.analysis.verdicts import table_verdict
+from readoutbench.cache import atomic
 from readoutbench.pages import charts, grids, items, learning
+from readoutbench.pages.citations import citation
 from readoutbench.pages.grids import Cell, Grid
+from readoutbench.pages.site import MANUAL, anchor
 from readoutbench.pages.svg import Axis
 
 # Every page starts so, which is how a build knows the files that it may replace.
@@ -26,28 +29,44 @@ def write(path: Path, text: str) -> Path:
     return path
 
 
-def _cell(cell: Cell, kind: str, brief: bool) -> Markup:
+def _cell_content(cell: Cell, brief: bool) -> str:
+    """A brief cell has its ranks under its score, and any other its interval."""
+    text = escape(cell.text)
+    if cell.score is None:
+        return f"<small>{text}</small>" if brief else text
+    if cell.score.value is None:
+        return "<small>undefined</small>"
+    below = text if brief else wording.interval(cell.score)
+    if brief and cell.ranks:
+        below = f"rank {wording.rank_words(cell.ranks)}"
+    return f"<b>{wording.rounded(cell.score.value)}</b><small>{below}</small>"
+
+
+def _cell(cell: Cell, kind: str, brief: bool = False) -> Markup:
     """Not a template's macro, because a large board has tens of thousands of these."""
-    score = cell.score
-    value, limits = (score.value, wording.interval(score)) if score else (cell.number, "")
-    below = cell.text if brief else limits
-    if score is None:
-        words = f"<small>{escape(cell.text)}</small>" if brief else str(escape(cell.text))
-    elif score.value is None:
-        words = "<small>undefined</small>"
-    else:
-        words = f"<b>{wording.rounded(score.value)}</b><small>{escape(below)}</small>"
+    value = cell.score.value if cell.score else cell.number
+    about = [cell.about]
+    if cell.score:
+        about.append(cell.score.note or "")
+        if brief and cell.score.low is not None:
+            about.append(f"95% interval {wording.interval(cell.score)}")
     attributes = {
         "class": kind,
+        "title": " ".join(filter(None, about)),
         "data-value": "" if value is None else f"{value:.9g}",
-        "data-pair": cell.pair,
-        "title": score and (score.note or (brief and limits and f"95% interval {limits}")),
-        "style": cell.shade and f"--shade:{cell.shade:.2f}",
+        "data-pair": f"{cell.tests.key}/{cell.place}" if cell.tests else "",
+        "style": f"--shade:{cell.shade:.2f}" if cell.shade else "",
     }
     start = "".join(f' {name}="{escape(text)}"' for name, text in attributes.items() if text)
-    return Markup(
-        f'<td{start}><a href="{cell.link}">{words}</a></td>' if cell.link else f"<td{start}>{words}</td>"
-    )
+    content = _cell_content(cell, brief)
+    if cell.link:
+        content = f'<a href="{cell.link}">{content}</a>'
+    return Markup(f"<td{start}>{content}</td>")
+
+
+def _groups(grid: Grid) -> list[tuple[str, int]]:
+    """Each heading that neighbouring columns share, and how many they are."""
+    return [(group, len(list(same))) for group, same in groupby(column.group for column in grid.columns)]
 
 
 def _axis(grid: Grid) -> Axis | None:
@@ -74,14 +93,19 @@ def templates(*packages: str) -> Environment:
         score=wording.score_text,
         readout=testbeds.readout_words,
         model_address=testbeds.model_address,
-        key=lambda *parts: digest(parts)[:6],
-        runs=lambda columns: [(group, len(list(same))) for group, same in groupby(c.group for c in columns)],
+        ranks=wording.rank_words,
+        listed=wording.listed,
+        citation=citation,
+        anchor=anchor,
     )
     environment.globals.update(
         signature=Markup(SIGNATURE),
+        manual=MANUAL,
         cell=_cell,
         axis_of=_axis,
+        groups_of=_groups,
         mistakes=mistakes,
+        table_verdict=table_verdict,
         charts=charts,
         grids=grids,
         items=items,

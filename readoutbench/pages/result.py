@@ -7,6 +7,7 @@ from pathlib import Path
 from readoutbench.analysis.testbeds import make_testbeds
 from readoutbench.pages.pictures import Pictures
 from readoutbench.pages.rendering import templates, write
+from readoutbench.pages.site import Site, model_colours
 from readoutbench.results import Result
 
 
@@ -14,7 +15,7 @@ def write_result_page(result: Result, path: str | Path) -> Path:
     """Write one result as a self-contained page."""
     [testbed] = make_testbeds([result])
     [table] = testbed.tables
-    pictures = Pictures([Path(path).parent])
+    site = Site(Pictures([Path(path).parent]), model_colours([testbed]))
     template = templates().get_template("row.html")
-    page = template.render(testbed=testbed, table=table, row=table.rows[0], pictures=pictures, on_board=False)
+    page = template.render(site=site, root="", testbed=testbed, table=table, row=table.rows[0], motion=[])
     return write(Path(path), page)

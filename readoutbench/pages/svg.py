@@ -1,42 +1,47 @@
 """Line charts as inline SVG: a hundredth of matplotlib's time and a quarter of its size.
 
-Colours and fonts come from the page's style sheet. All text is escaped here.
+Fonts and the widths of lines come from the page's style sheet. All text is escaped here.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import shorten
+from typing import Any
 
 from markupsafe import Markup, escape
 
 WIDTH = 420
-COLOURS = 8
+HEIGHT = 280
+LEFT = 54
+RIGHT = WIDTH - 24
+TOP = 10
+BOTTOM = HEIGHT - 40
+
+Limits = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
-class Mark:
-    """An entry of a legend."""
+class Level:
+    """A line across a plot: dashed if it lies flat, and solid if it stands upright."""
 
     name: str
-    style: str
-
-
-@dataclass(frozen=True)
-class Reference(Mark):
     value: float
     upright: bool = False
 
 
 @dataclass(frozen=True)
-class Series(Mark):
-    points: Sequence[tuple[float, float]]
+class Series:
+    name: str
+    points: Sequence[tuple[Any, float]]
+    colour: str
+    hollow: bool = False
     of_row: bool = False  # whether it comes and goes with the table's row of that name
     # For a single point: the limits of its interval on each axis.
-    x_limits: tuple[float | None, float | None] = (None, None)
-    y_limits: tuple[float | None, float | None] = (None, None)
+    x_limits: Limits = (None, None)
+    y_limits: Limits = (None, None)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Plot:
     kind: str
     title: str
     svg: Markup
-    legend: Sequence[Mark]
+    series: Sequence[Series]
+    levels: Sequence[Level]
     caption: str
 
 
@@ -92,58 +98,71 @@ def _text(words: str, x: float, y: float, anchor: str = "middle") -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
-def _marked(mark: Mark, parts: Iterable[str]) -> str:
-    kind = "series" if isinstance(mark, Series) else "reference"
-    row = f' data-row="{escape(mark.name)}"' if isinstance(mark, Series) and mark.of_row else ""
-    return f'<g class="{kind} {mark.style}"{row}><title>{escape(mark.name)}</title>{"".join(parts)}</g>'
+def _frame(x: Axis, y: Axis, x_name: str, y_name: str, names: Sequence[Any]) -> list[str]:
+    """The axes' names, their ticks and the grid."""
+    upright_name = _text(shorten(y_name, 40, placeholder="…"), -(TOP + BOTTOM) / 2, 13)
+    parts = [
+        _text(shorten(x_name, 64, placeholder="…"), (LEFT + RIGHT) / 2, BOTTOM + 34),
+        f'<g transform="rotate(-90)">{upright_name}</g>',
+    ]
+    for tick in x.ticks:
+        at = x.place(tick)
+        words = str(names[int(tick)]) if names else x.words(tick)
+        parts += [_line("grid", at, TOP, at, BOTTOM), _text(words, at, BOTTOM + 16)]
+    for tick in y.ticks:
+        at = y.place(tick)
+        parts += [_line("grid", LEFT, at, RIGHT, at), _text(y.words(tick), LEFT - 6, at + 4, "end")]
+    return parts
+
+
+def _level(level: Level, x: Axis, y: Axis) -> str:
+    if level.upright:
+        return _line("level upright", x(level.value), TOP, x(level.value), BOTTOM)
+    return _line("level", LEFT, y(level.value), RIGHT, y(level.value))
+
+
+def _series(series: Series, x: Axis, y: Axis) -> str:
+    points = [(x(across), y(up)) for across, up in sorted(series.points)]
+    path = " ".join(f"{across},{up}" for across, up in points)
+    parts = [f"<title>{escape(series.name)}</title>", f'<polyline points="{path}"/>']
+    across, up = points[0]
+    low, high = series.x_limits
+    if low is not None and high is not None:
+        parts.append(_line("spread", x(low), up, x(high), up))
+    low, high = series.y_limits
+    if low is not None and high is not None:
+        parts.append(_line("spread", across, y(low), across, y(high)))
+    radius = 5 if len(points) == 1 else 2.5
+    parts += [f'<circle cx="{across}" cy="{up}" r="{radius}"/>' for across, up in points]
+    style = "series hollow" if series.hollow else "series"
+    row = f' data-row="{escape(series.name)}"' if series.of_row else ""
+    return f'<g class="{style}" style="color:{series.colour}"{row}>{"".join(parts)}</g>'
 
 
 def plot(
     series: Sequence[Series],
     x_name: str,
     y_name: str,
-    lines: Sequence[Reference] = (),
+    levels: Sequence[Level] = (),
     log_x: bool = False,
-    names: Sequence[str] = (),
+    names: Sequence[Any] = (),
 ) -> Markup:
-    """Each series as points joined by a line. With `names`, x counts along them."""
-    left = 54
-    right = WIDTH - 24
-    top = 10
-    bottom = 240
-    xs = [value for one in series for value in (*(point[0] for point in one.points), *one.x_limits)]
-    ys = [value for one in series for value in (*(point[1] for point in one.points), *one.y_limits)]
-    x = Axis.over([*xs, *(line.value for line in lines if line.upright)], left, right, log_x)
-    x = Axis([float(place) for place in range(len(names))], left, right, False) if names else x
-    y = Axis.over([*ys, *(line.value for line in lines if not line.upright)], bottom, top)
-    parts = [_text(shorten(x_name, 64, placeholder="…"), (left + right) / 2, bottom + 34)]
-    upright = _text(shorten(y_name, 40, placeholder="…"), -(top + bottom) / 2, 13)
-    parts.append(f'<g transform="rotate(-90)">{upright}</g>')
-    for tick in x.ticks:
-        at = x.place(tick)
-        words = names[int(tick)] if names else x.words(tick)
-        parts += [_line("grid", at, top, at, bottom), _text(words, at, bottom + 16)]
-    for tick in y.ticks:
-        at = y.place(tick)
-        parts += [_line("grid", left, at, right, at), _text(y.words(tick), left - 6, at + 4, "end")]
-    for line in lines:
-        at = x(line.value) if line.upright else y(line.value)
-        parts.append(
-            _marked(
-                line, [_line("", at, top, at, bottom) if line.upright else _line("", left, at, right, at)]
-            )
-        )
+    """Each series as points joined by a line. With `names`, each x is one of them."""
+    xs: list[float | None] = [level.value for level in levels if level.upright]
+    ys: list[float | None] = [level.value for level in levels if not level.upright]
     for one in series:
-        points = [(x(a), y(b)) for a, b in one.points]
-        drawn = [f'<polyline points="{" ".join(f"{a},{b}" for a, b in points)}"/>']
-        (x_low, x_high) = one.x_limits
-        (y_low, y_high) = one.y_limits
-        (a, b) = points[0]
-        if x_low is not None and x_high is not None:
-            drawn.append(_line("spread", x(x_low), b, x(x_high), b))
-        if y_low is not None and y_high is not None:
-            drawn.append(_line("spread", a, y(y_low), a, y(y_high)))
-        drawn += [f'<circle cx="{a}" cy="{b}" r="{5 if len(points) == 1 else 2.5}"/>' for a, b in points]
-        parts.append(_marked(one, drawn))
-    start = '<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">'
-    return Markup(start).format(WIDTH, bottom + 40, y_name, x_name) + Markup("".join(parts) + "</svg>")
+        xs += [*(across for across, _ in one.points), *one.x_limits]
+        ys += [*(up for _, up in one.points), *one.y_limits]
+    if names:
+        x = Axis([float(place) for place in range(len(names))], LEFT, RIGHT, log=False)
+        series = [replace(one, points=[(names.index(name), up) for name, up in one.points]) for one in series]
+    else:
+        x = Axis.over(xs, LEFT, RIGHT, log_x)
+    y = Axis.over(ys, BOTTOM, TOP)
+
+    parts = _frame(x, y, x_name, y_name, names)
+    parts += [_level(level, x, y) for level in levels]
+    parts += [_series(one, x, y) for one in series]
+    label = escape(f"{y_name} against {x_name}")
+    start = f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{label}">'
+    return Markup("".join([start, *parts, "</svg>"]))

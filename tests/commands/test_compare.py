@@ -92,6 +92,22 @@ def test_a_result_that_does_not_define_a_metric_borrows_the_others_definition():
         compare(old.model_copy(update={"metrics": B.metrics | {"auc": Estimate(value=0.1)}}), A, "auc")
 
 
+@pytest.mark.parametrize(
+    ("other", "verdict"),
+    [
+        (B, "a does better than b."),
+        (contact("b", 0.855, n=300), "No clear difference between"),
+        (contact("a", 0.6, n=300, settings={"control": "still"}), "a uses motion"),
+        (contact("a", 0.855, n=300, settings={"control": "still"}), "No clear sign that a uses"),
+        (contact("a", 1, n=300, settings={"control": "still"}), "Motion does not help a"),
+        (contact("a", 0.6, n=300, settings={"control": "still", "grid": 2}), "a does better than a (still"),
+    ],
+)
+def test_the_verdict_is_the_same_in_either_order(other, verdict):
+    assert compare(A, other).verdict.startswith(verdict)
+    assert compare(other, A).verdict.startswith(verdict)
+
+
 def test_what_cannot_be_tested_says_why():
     assert compare(sameness(), sameness(constant=True)).difference.note == "undefined for a model"
     few = compare(sameness(shapes=2), sameness(shapes=2, noise=1))
@@ -122,5 +138,7 @@ def test_the_command(tmp_path):
     assert (printed["metric"], printed["p"]) == ("accuracy", found.p)
     assert printed["difference"] == found.difference.model_dump()
     text = CliRunner().invoke(command, files).output
-    assert all(words in text for words in [found.summary, "roll", found.disagreements[0]["id"]])
+    assert all(
+        words in text for words in [found.verdict, found.summary, "roll", found.disagreements[0]["id"]]
+    )
     assert f"Only A is right on {(right(A) > right(B)).sum()} items" in text

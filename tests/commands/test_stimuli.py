@@ -44,6 +44,7 @@ def test_the_command_draws_each_mistakes_clip_once_and_the_pages_show_it(tmp_pat
     assert (
         len(shown) == 6 and "data show" not in page and "<img" in (tmp_path / "site/index.html").read_text()
     )
+    assert f'alt="video-{shown[0]}"' in next(tmp_path.glob("site/models/*")).read_text()
     for number in shown:
         with Image.open(next(tmp_path.glob(f"results/stimuli/simulated-default/*video-{number}*"))) as clip:
             clip.seek(stimuli.CLIP_FRAMES - 1)

@@ -19,7 +19,6 @@ from readoutbench import UserError, experiment
 from readoutbench.experiment import jspsych, write_experiment
 from readoutbench.files.stimuli import stimulus_code
 from tests.benchmarks.sameness.pictures import write_lab
-from tests.leaderboard.test_browser import browser  # noqa: F401
 from tests.sliding import sliding
 
 # `plan` gives each stimulus's answer, and the milliseconds to wait. Resolves to what was seen.
@@ -103,7 +102,7 @@ def host(tmp_path, installed, monkeypatch):
 
 
 @pytest.fixture
-def take_part(browser, tmp_path):  # noqa: F811
+def take_part(browser, tmp_path):
     """Runs a participant, who downloads their file into `answers`. Gives what they saw, and the end."""
     answers = tmp_path / "answers"
     answers.mkdir()
@@ -179,7 +178,7 @@ def test_people_judge_pairs_without_a_server_and_their_files_give_times(tmp_path
     assert any("from 2 of 3 people" in note and "attention checks (idle)" in note for note in result.notes)
 
 
-def test_a_changed_jspsych_is_refused_by_the_browser_and_by_the_copy(tmp_path, host, browser):  # noqa: F811
+def test_a_changed_jspsych_is_refused_by_the_browser_and_by_the_copy(tmp_path, host, browser):
     host.modules = shutil.copytree(host.modules, tmp_path / "changed/node_modules")
     with (host.modules / "jspsych/dist/index.browser.js").open("a") as stream:
         stream.write("// changed")

@@ -10,6 +10,7 @@ MEANINGS = {
     "accuracy": {
         "label": "Accuracy",
         "sentence": "The share that is right.",
+        "floor": 0.5,
         "statistic": {"kind": "accuracy"},
     },
     "auc": {"label": "AUC", "statistic": {"kind": "auc"}},

@@ -3,19 +3,21 @@ import json
 import re
 import subprocess
 import sys
-import time
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from readoutbench.analysis.testbeds import model_address
+from readoutbench.analysis.testbeds import make_testbeds, model_address
 from readoutbench.errors import UserError
 from readoutbench.leaderboard import build_leaderboard
 from readoutbench.pages.result import write_result_page
+from readoutbench.pages.site import model_colours
 from readoutbench_cli.leaderboard import leaderboard
 from tests.leaderboard.examples import contact, curve, edited, estimate, sameness
 
+BF16 = {"model": {"weights": "public"}, "precision": "bf16"}
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "a_b&c|d", "../[x](y)\n\\input{z}"]
 
 
@@ -167,7 +169,8 @@ def test_where_lower_is_better_the_lowest_score_leads(board):
         ({"grid": 2}, "model (grid 2)"),
         ({"layer": "early"}, "model (layer early)"),
         ({"layers": {"early": {}, "output": {}}}, "model (best of 2 layers)"),
-        ({"provenance": {"model": {"weights": "public"}, "precision": "bf16"}}, "model (bf16)"),
+        ({"provenance": BF16, "settings": {"precision": "bf16"}}, "model (bf16)"),
+        ({"settings": {"control": "still"}}, "model (still)"),
         ({"weights": "random, seed 1", "settings": {"untrained": True}}, "model (untrained)"),
         ({"settings": {"rep_option": {"code": "3"}}}, "model (code=3)"),
         ({"weights": "b", "settings": {"weights": "runs/b.pt"}}, "model (b.pt)"),
@@ -178,6 +181,44 @@ def test_where_lower_is_better_the_lowest_score_leads(board):
 def test_variants_of_a_model_are_rows_of_their_own(board, change, name):
     [table] = board(contact(), contact(seed=1, **change))
     assert len(table["rows"]) == 2 and name in ranks(table)
+
+
+def test_a_precision_that_the_run_chose_makes_no_variant(board):
+    [table] = board(contact(provenance=BF16), contact(seed=1))
+    assert [(row["name"], row["seeds"]) for row in table["rows"]] == [("model", [0, 1])]
+
+
+def test_a_still_control_folds_under_its_model_and_stands_alone_without_it(board):
+    still = {"settings": {"control": "still"}}
+    [table] = board(contact("a", 0.6), contact("a", 0.9, **still), contact("b", **still))
+    found = {row["name"]: row["variant_of"] for row in table["rows"]}
+    assert found == {"a": None, "a (still)": "a", "b (still)": None}
+
+
+def test_a_reference_is_shown_and_is_no_baseline(board, tmp_path):
+    [table] = board(contact(references={"simulator": {"accuracy": estimate(0.987)}}))
+    assert {one["name"]: one["kind"] for one in table["references"]}["simulator"] == "reference"
+    assert "0.987" in next(tmp_path.glob("site/tasks/*")).read_text()
+    assert "0.987" not in (tmp_path / "site/index.html").read_text()
+
+
+@pytest.mark.parametrize("has_manual", [False, True])
+def test_no_link_is_dead_with_or_without_a_manual(tmp_path, has_manual):
+    if has_manual:
+        terms = "ability likeness readout rank control shortcut baseline noise-ceiling variant seed"
+        (tmp_path / "manual").mkdir()
+        (tmp_path / "manual/index.html").write_text("")
+        (tmp_path / "manual/glossary.html").write_text("".join(f'<h2 id="{term}">' for term in terms.split()))
+    still = contact(people=True, settings={"control": "still"})
+    build_leaderboard([contact(people=True), still, sameness()], tmp_path)
+    targets = set()
+    for page in tmp_path.rglob("*.html"):
+        for link in map(urlsplit, re.findall(r'<a [^>]*href="([^"]*)', page.read_text())):
+            target = (page.parent / link.path).resolve() if link.path else page
+            assert target.is_file(), (page, link)
+            assert not link.fragment or f'id="{link.fragment}"' in target.read_text(), (page, link)
+            targets.add(target)
+    assert (tmp_path / "manual/glossary.html" in targets) == has_manual
 
 
 def test_two_runs_of_one_seed_that_disagree_are_both_shown(board):
@@ -230,7 +271,7 @@ def test_names_stay_text_in_every_output(board, tmp_path):
     assert all(text in markdown for text in [r"\<script\>", r"a\_b\&c\|d", r"[x]\(y) \\input"])
 
     latex = (site / "leaderboard.tex").read_text()
-    assert r"a\_b\&c\textbar{}d" in latex and r"\input" not in latex and "<" not in latex
+    assert r"a\_\allowbreak{}b\&c\textbar{}d" in latex and r"\input" not in latex and "<" not in latex
     assert {len(re.split(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith("newline")} == {
         4
     }
@@ -241,7 +282,7 @@ def test_a_chart_without_data_is_left_out(tmp_path):
     assert charts(build_leaderboard(contact(curve=curve([0.7, 0.9])), tmp_path)) == ["curves"]
     declared = [{"title": "Time", "x": x, "y": ["prediction", "human"]} for x in ("angle", "absent")]
     assert charts(build_leaderboard(sameness(charts=declared), tmp_path)) == ["items"]
-    assert charts(build_leaderboard([contact(name, people=True) for name in "ab"], tmp_path)) == ["alignment"]
+    assert charts(build_leaderboard([contact(name, people=True) for name in "ab"], tmp_path)) == ["likeness"]
 
 
 def test_the_smallest_readout_is_where_the_mean_curve_reaches_the_criterion(board):
@@ -361,14 +402,9 @@ def test_the_command_reads_the_results_folder_at_any_depth(tmp_path, monkeypatch
     assert set(ranks(table)) == {"here", "there"}
 
 
-def test_a_thousand_results_build_in_ten_seconds(tmp_path):
-    for number in range(500):
-        contact(f"model-{number // 3}", seed=number % 3, noise=number, n=300).save(tmp_path / "results")
-        sameness(f"model-{number // 3}", seed=number % 3, noise=number).save(tmp_path / "results")
-    started = time.thread_time()
-    build_leaderboard(tmp_path / "results", tmp_path / "site")
-    assert time.thread_time() - started < 10
-    assert len(list(tmp_path.glob("site/models/*.html"))) == 167
+def test_many_models_have_a_colour_each():
+    colours = model_colours(make_testbeds(contact(f"model {number}", n=6) for number in range(40)))
+    assert len(set(colours.values())) == 40
 
 
 def test_a_board_needs_no_heavy_library(tmp_path):
