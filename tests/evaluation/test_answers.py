@@ -104,6 +104,7 @@ def psychopy_like(**columns):
         (AGAIN, {"ignore": "speed"}),
         (TRIALS.assign(label=TRUTH), {}),
         (psychopy_like(), {}),
+        (psychopy_like().rename(columns=str.upper), {}),
         (psychopy_like(**{"pause.keys": "space", "pause.rt": 2 + ROWS.index}), {}),
         (ROWS.assign(response=np.where(YES, '{"Q0":"Yes"}', '{"Q0":"No"}'), trial_index=ROWS.index), {}),
         (SAID.reset_index(names="stimulus").assign(label=TABLE["label"]), {"wide": "people"}),
@@ -173,6 +174,14 @@ def test_no_file_of_a_folder_is_lost_in_silence(tmp_path):
         read(tmp_path, participant="")
 
 
+def test_a_person_s_blocks_do_not_pass_for_two_people(tmp_path):
+    for (person, block), rows in TRIALS.groupby(["participant", ROWS.index // 80]):
+        rows.rename(columns={"participant": "who"}).to_csv(tmp_path / f"{person}-{block}.csv", index=False)
+    with pytest.raises(UserError, match=r"joins files.*participant=who"):
+        read(tmp_path)
+    assert np.array_equal(read(tmp_path, participant="who").each, SAID)
+
+
 KEYS = [("yes", "no"), ("Y", "N"), (1, 0), (0, 1), ("f", "j"), ("t", "f"), ("f", "t"), (74, 70)]
 
 
@@ -232,6 +241,8 @@ def test_ratings_of_an_amount_or_of_a_yes_no_question(tmp_path):
     with pytest.raises(UserError, match="'M' is the mean of the others"):
         read(tmp_path, with_mean, amounts, wide="people")
     assert np.array_equal(read(tmp_path, with_mean, amounts, wide="people", ignore="M").each, given)
+    with pytest.raises(UserError, match="'M' has no answer in common"):
+        read(tmp_path, with_mean.assign(M="checked"), amounts, wide="people")
     with pytest.raises(UserError, match="row 2: response 'high' is not a number"):
         read(tmp_path, rows.assign(response=["high", *rows["response"][1:]]), amounts)
 

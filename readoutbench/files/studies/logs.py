@@ -198,7 +198,8 @@ def unused_of(log: Log, titles: Mapping[str, list[str]]) -> tuple[list[str], pd.
     """The titles to list as unused, and the cells of those that could be a person or a condition."""
     used = {title for own in titles.values() for title in own}
     unused = [title for title in log.table.filled() if title not in used]
-    theirs = [title for title in unused if not re.fullmatch(log.program.bookkeeping, title)]
+    bookkeeping = re.compile(log.program.bookkeeping, re.IGNORECASE)
+    theirs = [title for title in unused if not bookkeeping.fullmatch(title)]
     other_answers = [title for title in unused if log.program.part_titles([title])]
     dismissed = log.dismissed()
     index = pd.RangeIndex(len(log))

@@ -30,6 +30,7 @@ def name_people(trials: Trials) -> None:
         if not is_named.all():
             own_names = {file: Path(file).relative_to(trials.path).as_posix() for file in files}
             names = names.where(is_named, rows["file"].map(own_names))
+            trials.files_are_people = True
             trials.notes.append("Each file that names no participant is one person.")
     elif names.isna().all() and trials.options.get("wide") == "stimuli":
         names = "row " + rows["row"].astype(str)

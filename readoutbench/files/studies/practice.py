@@ -83,6 +83,7 @@ def without_practice(trials: Trials, logs: Sequence[Log]) -> list[Log]:
         adds_rows = (marks[title] & ~practice).any()
         if adds_rows and _is_practice(trials, title, pd.Series(marks[title]), title in phases, rows):
             practice |= marks[title]
-            trials.notes.append(f"Practice trials are those that {title} marks.")
+            trials.notes.append(f"The column {title} marks the practice trials.")
+            trials.practice_titles.add(title)
     trials.left_out["for practice"] += int(practice.sum())
     return [log.without(own) for log, own in zip(logs, np.split(practice, ends[:-1]), strict=True)]

@@ -44,7 +44,7 @@ class Program:
         found: dict[str, dict[str, str]] = {}
         for title in titles:
             for role, pattern in self.parts.items():
-                match = re.fullmatch(pattern, title)
+                match = re.fullmatch(pattern, title, re.IGNORECASE)
                 if match:
                     found.setdefault(match["part"], {})[role] = title
         return found
@@ -75,9 +75,12 @@ class PsychoPy(Program):
     """A component logs `NAME.keys` (a slider, `NAME.response`), `NAME.corr`, and `NAME.rt` in seconds."""
 
     name = "PsychoPy"
-    marks = r"psychopyVersion|\w+\.(keys|corr|rt|thisN|thisRepN)"
+    marks = r"\w+\.rt|(?i:psychopyVersion|\w+\.(keys|corr|thisN|thisRepN))"  # `.RT` is E-Prime's
     counters = r"\w+\.thisN"
-    bookkeeping = r"\w+\.[\w.]+|this(N|TrialN|RepN)|expName|expStart|date|psychopyVersion|frameRate|OS"
+    bookkeeping = (
+        r"\w+\.(keys|response|corr|rt|duration|started|stopped|this\w+|ran|order|[xyt]|time|\w+Button)|"
+        r"this(N|TrialN|RepN)|expName|expStart|date|psychopyVersion|frameRate|OS"
+    )
     practice_only = r"(?i)prac\w*\.(thisN|keys|corr|rt)"
     parts: ClassVar = {
         "response": r"(?P<part>\w+)\.(keys|response)",
@@ -102,7 +105,8 @@ class EPrime(Program):
     marks = r"VersionPersist|ExperimentName|\w+\.(RT|ACC|RESP)(\[\w+\])?"
     counters = r"Block|Trial|SubTrial|\w+\.Sample"
     bookkeeping = (
-        r"\w+\.[\w.]+|.+\[\w+\]|Block|Trial|SubTrial|Running|\w*List\d*|VersionPersist|LevelName|RandomSeed|"
+        r"\w+\.(RT|ACC|C?RESP|\w+Time|\w+Delay|Duration\w*|Cycle|Sample|DEVICE|RefreshRate|Information)|"
+        r".+\[\w+\]|Block|Trial|SubTrial|Running|\w*List\d*|VersionPersist|LevelName|RandomSeed|"
         r"Experiment(Name|Version)?|Session(Date|Time|TimeUtc|StartDateTimeUtc)|(Runtime|Studio)\w+"
     )
     practice_only = r"(?i)prac\w*\.(RT|RESP|Sample)"

@@ -30,8 +30,23 @@ def drop_copies(trials: Trials) -> None:
     trials.leave_out(again | who.isin(copies), "that are copies of others")
 
 
+def _refuse_divided_people(trials: Trials) -> None:
+    """Files that share a value, and no stimulus, may be the blocks of one person."""
+    rows = trials.rows
+
+    def joins_files(cells: pd.Series) -> bool:
+        if cells.nunique() < 2 or varies_within(cells, rows["file"]):
+            return False
+        each_has_several = rows["file"].groupby(cells).nunique().min() > 1
+        return each_has_several and not varies_within(rows["file"], [cells, rows["id"]])
+
+    if trials.files_are_people and "participant" not in trials.options:
+        trials.refuse_unused(joins_files, "it joins files that could be one person's", "participant")
+
+
 def refuse_telling_columns(trials: Trials) -> None:
     """An unused column that tells a person's answers to one stimulus apart may name people or conditions."""
+    _refuse_divided_people(trials)
     occasions = _occasions(trials)
     repeated = occasions.duplicated(keep=False)
     if not repeated.any():

@@ -72,7 +72,7 @@ def yes_or_no(trials: Trials, labels: pd.Series) -> pd.Series:
 def _chosen(trials: Trials, places: dict[str, int]) -> pd.Series:
     """Each response's option, by the declared keys if there are any, and else by the options' own names."""
     keys = keys_of(trials)
-    declared = {}
+    declared: dict[str, int] = {}
     for key, given in trials.options.items():
         if key.startswith("key."):
             name = key.removeprefix("key.").casefold()

@@ -53,9 +53,11 @@ class Trials:
     # The columns without a role that the user has not dismissed, indexed as `rows` is.
     unused: pd.DataFrame = field(default_factory=pd.DataFrame)
     unused_titles: set[str] = field(default_factory=set)  # for the account, dismissed or not
+    practice_titles: set[str] = field(default_factory=set)  # of the columns that marked practice
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     people: int = 0  # before any were left out
+    files_are_people: bool = False  # whether any person is known only by a file
 
     def give(self, name: str, value: str = "") -> str:
         """An option as the user must type it."""
@@ -102,7 +104,7 @@ class Trials:
         return self.rows.get("participant", pd.Series("", self.rows.index))
 
     def remarks(self) -> list[str]:
-        return [*self.notes, *list_unused(self.unused_titles)]
+        return [*self.notes, *list_unused(self.unused_titles - self.practice_titles)]
 
     def account(self, used: pd.Series | None = None) -> list[str]:
         """Notes for the result. `used` marks the rows that count, if not all do."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import pandas as pd
@@ -18,16 +19,24 @@ OF_STIMULI = "file,label,split,group,scenario,object,axis,cutoff_frame,contact_f
 ROUNDING = 0.051  # of a mean that is given to one decimal
 
 
-def _refuse_summaries(roles: Roles, people: list[str]) -> None:
-    """A column of means would count as a person who agrees with everyone."""
+def _refuse_other_columns(roles: Roles, people: list[str]) -> None:
+    """A column of remarks, or of means, would count as a person."""
     texts = pd.DataFrame({title: roles.table.cells[title] for title in people}).astype(str)
     numbers = texts.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
     is_mean = numbers.sub(numbers.mean(axis=1), axis=0).abs().lt(ROUNDING).all()
-    if is_mean.sum() == 1 and len(people) > 2:
-        dismissal = option("ignore", ",".join([*roles.declared("ignore"), is_mean.idxmax()]))
+    words = {title: set(texts[title].str.casefold()) - {""} for title in people}
+    users = Counter(word for own in words.values() for word in own)
+    for title in people:
+        if is_mean[title] and is_mean.sum() == 1:
+            finding = "is the mean of the others"
+        elif numbers[title].isna().all() and all(users[word] == 1 for word in words[title]):
+            finding = "has no answer in common with the others"
+        else:
+            continue
+        dismissal = option("ignore", ",".join([*roles.declared("ignore"), title]))
         raise UserError(
-            f"{roles.table.path}: the column {is_mean.idxmax()!r} is the mean of the others, and no person. "
-            f"Dismiss it, and any other summary, with {roles.request.flag} {dismissal}."
+            f"{roles.table.path}: the column {title!r} {finding}, so it is no person's. Dismiss it, and any "
+            f"like it, with {roles.request.flag} {dismissal}."
         )
 
 
@@ -45,8 +54,8 @@ def lengthened(roles: Roles) -> Columns:
         kept += titled(OF_STIMULI, table.cells)
         kept += [title for title in table.cells if title.casefold().startswith("ideal.")]
     spread = [title for title in table.filled() if title not in kept]
-    if of_people and spread:
-        _refuse_summaries(roles, spread)
+    if of_people and len(spread) > 2:
+        _refuse_other_columns(roles, spread)
 
     places = [(row, title) for title in spread for row, cell in enumerate(table.cells[title]) if cell != ""]
     cells: dict[str, list[Cell]] = {title: [table.cells[title][row] for row, _ in places] for title in kept}
