@@ -65,7 +65,7 @@ def train(**arguments: Any) -> None:
 @click.argument("rep", metavar="PLUGIN")
 @click.option("--task", help="For a dataset: the task that it serves.")
 @click.option("--kind", type=PLUGINS, help="Where two kinds of plugin share the name.")
-@options.settings("layer", *options.MODEL, "data_option")
+@options.settings("layer", "grid", *options.MODEL, "data_option")
 def check(rep: str, task: str | None, kind: str | None, **settings: Any) -> None:
     """Test a representation, a readout, a dataset or a task."""
     from readoutbench.commands.check import kind_of

@@ -59,7 +59,8 @@ def plain_target(owner: Path | str, labels: Sequence[Cell]) -> str:
         return "choice"
     # Classes have several stimuli each, and nobody numbers them in fractions.
     could_be_classes = all(map(_is_whole, numbers)) and len(numbers) <= len(labels) / 2
-    if len(numbers) == len(present) and not could_be_classes:
+    # A few words among amounts are slips, which reading them as numbers will name.
+    if len(numbers) > len(present) / 2 and not could_be_classes:
         return "amount"
     raise UserError(
         f"{owner} has labels such as {some(sorted(distinct, key=_is_number), 7)}, which could be classes or "

@@ -55,6 +55,7 @@ def test_an_amount_is_recovered_in_its_own_unit(tmp_path, table, readout):
         (["yes"], "Every stimulus of .* has the label yes"),
         (["cup"], "has the label cup, so there is nothing to learn"),
         ([1, 2, 3], "could be classes or amounts.*target=choice"),
+        (["#DIV/0!", *np.arange(44) / 8], "row 2: label '#DIV/0!' is not a number"),
         (["a"] * 42 + ["b"] * 3, "3 groups with the label b"),
     ],
 )
