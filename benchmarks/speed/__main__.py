@@ -12,7 +12,7 @@ from benchmarks.speed import commands, drawing
 from readoutbench.cache import package_version
 from readoutbench.prefetch import cores
 
-PARTS = ("pictures", "extract", "extraction_rates", "official", "videos", "growth")
+PARTS = ("pictures", "extract", "extraction_rates", "official", "videos", "growth", "question")
 
 
 def main() -> None:

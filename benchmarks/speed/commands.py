@@ -38,7 +38,7 @@ def _options(keywords: dict[str, Any]) -> list[str]:
     return [f"--{name}" if value is True else f"--{name}={value}" for name, value in keywords.items()]
 
 
-def _run(keywords: dict[str, Any], api: bool) -> Cost:
+def run_watched(keywords: dict[str, Any], api: bool) -> Cost:
     with watch() as cost, redirect_stdout(sys.stderr):
         if api:
             readoutbench.run(**keywords)
@@ -61,7 +61,7 @@ def measure(names: Sequence[str], cache: Path | None, out: Path | None, api: boo
             folder = cache or Path(scratch, keywords["task"])
             before = folder_bytes(folder)
             started = time.perf_counter()
-            cost = apart(folder, _run, keywords, api)
+            cost = apart(folder, run_watched, keywords, api)
             seconds = time.perf_counter() - started
             kept = folder_bytes(folder) - before
             if before:

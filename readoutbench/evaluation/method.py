@@ -40,7 +40,8 @@ class Fold:
     """
 
     dataset: Dataset
-    design: Design
+    cut: Design  # as the task cuts the stimuli
+    design: Design  # as the features have them
     fits: Sequence[Fit]  # one for each layer
     chosen: Fit
 
@@ -62,9 +63,10 @@ def fit_folds(
 ) -> list[Fold]:
     folds = []
     for divided in splits.folds(dataset):
-        design = replace(task.cut(divided.table), is_fold=splits.is_cross_validated(dataset))
-        fits = fit_layers(readout, _as_encoded(design, features), features, settings)
-        folds.append(Fold(divided, design, fits, best_layer(fits)))
+        cut = replace(task.cut(divided.table), is_fold=splits.is_cross_validated(dataset))
+        design = _as_encoded(cut, features)
+        fits = fit_layers(readout, design, features, settings)
+        folds.append(Fold(divided, cut, design, fits, best_layer(fits)))
     return folds
 
 
@@ -86,7 +88,7 @@ def _readout_record(name: str, readout: Readout, fit: Fit) -> ReadoutRecord:
 
 def _baselines(task: Declaration, dataset: Dataset, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
     features = shortcut_features(task, dataset)
-    by_fold = [shortcuts(task, fold.dataset, fold.design, features) for fold in folds]
+    by_fold = [shortcuts(task, fold.dataset, fold.cut, features) for fold in folds]
     return {name: joined(found[name] for found in by_fold) for name in by_fold[0]}
 
 
@@ -139,11 +141,10 @@ def evaluate(
     scored = score_stimuli(task, dataset, test, record, _baselines(task, dataset, folds), settings, crossed)
     scored = with_training_noise(scored, [(fold.design, fold.fits) for fold in folds], features)
 
-    encoded = _as_encoded(shown.design, features)
-    notes = [*scored.notes, *encoded.notes]
+    notes = [*scored.notes, *shown.design.notes]
     details = {
         **scored.details,
-        "trained_on": encoded.trained_on,
+        "trained_on": shown.design.trained_on,
         "looks": looks(shown.chosen, features[layer]),
     }
     if search and search.note:
@@ -155,9 +156,9 @@ def evaluate(
         "layer": layer,
         "layers": _layer_scores(folds),
         "search": search,
-        "curve": _curve(task, dataset, encoded, features[layer], settings) if settings.curve else None,
+        "curve": _curve(task, dataset, shown.design, features[layer], settings) if settings.curve else None,
         "details": details,
         "notes": notes,
     }
-    design = replace(encoded, rows=_scored_rows(folds))
+    design = replace(shown.design, rows=_scored_rows(folds))
     return task.annotate(scored.model_copy(update=update), dataset, design)

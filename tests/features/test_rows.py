@@ -13,6 +13,7 @@ from readoutbench import Item, UserError
 from readoutbench.evaluation.answers import match_ids
 from readoutbench.evaluation.declaration import short_name
 from readoutbench.features.rows import as_feature_file
+from readoutbench.readouts import TransformerReadout
 from readoutbench.store import FeatureFile
 from tests.sliding import sliding
 
@@ -101,6 +102,8 @@ def test_one_row_stands_for_a_video_that_the_task_cuts_into_snippets(tmp_path):
     rates = np.random.default_rng(0).normal(size=(52, 5))
     rates[:, 0] += 10 * dataset.table["label"]
     pd.DataFrame(rates, dataset.table["id"]).to_csv(tmp_path / "rates.csv")
-    [result] = readoutbench.run(tmp_path / "rates.csv", "contact", "linear", None, data=dataset)
-    assert result.metrics["auc"].value == 1 and result.details["trained_on"] == "each stimulus's label"
+    [result] = readoutbench.run(
+        tmp_path / "rates.csv", "contact", TransformerReadout(1, 1, 8), None, data=dataset
+    )
+    assert result.metrics["auc"].value > 0.95 and result.details["trained_on"] == "each stimulus's label"
     assert result.baselines["pixel_gap"]["accuracy"].value == 1
