@@ -1,0 +1,112 @@
+"""Other ways to show an image model a clip, beside the default, on validation data. No test item is read.
+
+    python scripts/compare_frames.py timm:resnet50.a1_in1k layer2 contact FOLDER
+
+The aligned features of each way are kept in FOLDER, and are used again by a later call.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+
+from readoutbench.cache import atomic
+from readoutbench.evaluation import searching
+from readoutbench.features.extraction import extract_items
+from readoutbench.features.representations import identity
+from readoutbench.pipeline.preparation import Preparation, prepare
+from readoutbench.protocols import Batch, Representation, Tokens
+from readoutbench.registry import find_task
+from readoutbench.settings import Settings
+from readoutbench.store import Examples, FeatureFile, write_features
+
+# The number of frames, and whether they are joined. The most come first, as they are cheaper drawn together.
+WAYS = {"three-frames": (3, True), "default": (2, True), "last-frame": (1, True), "separate": (2, False)}
+
+
+class Remembering:
+    """One layer of an image model, which encodes no picture twice. It keeps them in half precision."""
+
+    needs = "images"
+
+    def __init__(self, rep: Representation, layer: str) -> None:
+        self._rep = rep
+        self._known: dict[bytes, np.ndarray] = {}
+        self._coordinates: np.ndarray | None = None
+        self.layers = (layer,)
+        self.size = rep.size
+        self.resizes_itself = rep.resizes_itself
+        self.batch_size = rep.batch_size
+        self.prepare = rep.prepare
+
+    def fingerprint(self) -> str:
+        return f"remembering {identity(self._rep)}"
+
+    def encode(self, batch: Batch) -> Tokens:
+        keys = [hashlib.sha256(np.ascontiguousarray(picture)).digest() for picture in batch.inputs]
+        new = {key: one for key, one in zip(keys, batch.inputs, strict=True) if key not in self._known}
+        if new:
+            output = self._rep.encode(replace(batch, inputs=list(new.values())))
+            tokens = output if isinstance(output, Tokens) else output[self.layers[0]]
+            self._known.update(zip(new, tokens.values.astype(np.float16), strict=True))
+            self._coordinates = tokens.coordinates
+        return Tokens(np.stack([self._known[key] for key in keys]), self._coordinates)
+
+
+def write_way(prepared: Preparation, model: Remembering, way: str, path: Path) -> None:
+    frames, joins = WAYS[way]
+    [layer] = model.layers
+    settings = replace(prepared.settings, rep_option={"frames": str(frames)})
+    every = prepared.task.items(prepared.dataset, prepared.rep, settings)
+    items = [item for item in every if item.split != "test"]
+    how = prepared.grid, settings, prepared.alignment, prepared.even, joins
+    features = extract_items(model, items, [layer], *how)[layer]
+    blocks = (features.take(ids, features.dtype) for ids in features.blocks([item.id for item in items]))
+    with atomic(path) as draft:
+        write_features(draft, items, blocks, (features.tokens, features.width), {})
+
+
+def validated(prepared: Preparation, features: FeatureFile) -> str:
+    """The validation accuracy and AUC of the task's searched readout."""
+    task = prepared.task.given
+    settings = prepared.settings
+    search = searching.shipped_search(task, prepared.dataset, settings)
+    readout = searching.chosen_readout(task, search, settings)
+    design = task.cut(prepared.dataset.table)
+    predictor = readout.fit(design.problem(features, settings))
+    scores = predictor.predict(Examples(features, list(design.of("validation")["id"])))
+    accuracy = design.problem(features, settings, "accuracy").judge(scores)
+    auc = design.problem(features, settings, "auc").judge(scores)
+    return f"accuracy {accuracy:.3f}, AUC {auc:.3f}"
+
+
+@click.command(help=__doc__)
+@click.argument("rep")
+@click.argument("layer")
+@click.argument("task")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--way", "ways", multiple=True, type=click.Choice(list(WAYS)), default=list(WAYS))
+@click.option("--size", default="default")
+@click.option("--precision", default="bf16")
+@click.option("--fit/--no-fit", default=True, help="Fit the readout, or only keep the features.")
+def main(
+    rep: str, layer: str, task: str, folder: Path, ways: list[str], size: str, precision: str, fit: bool
+) -> None:
+    prepared = prepare(rep, find_task(task), Settings(layer=(layer,), size=size, precision=precision))
+    model = Remembering(prepared.rep, layer)
+    for way in ways:
+        name = re.sub(r"[^\w.]+", "-", f"{task} {size} {precision} {rep} {layer} {way}")
+        path = folder / f"{name}.h5"
+        if not path.exists():
+            write_way(prepared, model, way, path)
+        if fit:
+            click.echo(f"{rep} {layer}, {task}, {way}: {validated(prepared, FeatureFile(path))}")
+
+
+if __name__ == "__main__":
+    main()
