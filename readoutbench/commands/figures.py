@@ -52,8 +52,17 @@ def _sheets(result: Result, task: Task, run: Mapping[str, Any], title: str, fold
         say(f"{title} has no mistakes to draw.")
         return
     dataset, trials = _stimuli(result, task, run)
+    seen = result.seen
+    if seen and any(seen.usual_frames):
+        title += f". The model saw {seen.phrase()}."
+
+    def frames_of(stimulus: str) -> list[int]:
+        return seen.frames_of(stimulus) if seen else []
+
     for kind in kinds:
-        strips = [Strip(trial_panels(dataset, trials[one.id]), _words(one)) for one in kind.worst]
+        strips = [
+            Strip(trial_panels(dataset, trials[one.id], frames_of(one.id)), _words(one)) for one in kind.worst
+        ]
         name = "mistakes-against-people" if kind.against_people else "mistakes"
         yield save_strips(folder / f"{name}.png", f"{title}\n{kind.title}. {kind.caption}", strips)
 
@@ -69,7 +78,7 @@ def _sheets(result: Result, task: Task, run: Mapping[str, Any], title: str, fold
         weight = sum(cell[3] for cell in look["cells"])
         words = [look["id"], f"Wrong: the answer is {truth}."]
         words.append(f"Its {len(look['cells'])} heaviest tokens have {weight:.0%} of the attention.")
-        strips.append(Strip(look_panels(dataset, trials[look["id"]], look), words))
+        strips.append(Strip(look_panels(dataset, trials[look["id"]], look, frames_of(look["id"])), words))
     caption = (
         f"Where it looked in layer {result.layer}. Within a row, a ring's area is its token's attention."
     )

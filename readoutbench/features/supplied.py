@@ -30,9 +30,31 @@ def _stored_pca(file: h5py.File) -> dict[str, np.ndarray]:
     return {name: array[()] for name, array in (member(file, "pca") or {}).items()}
 
 
-def assumed_coordinates(item: Item, tokens: int, grid: int | None) -> np.ndarray:
+def _is_square(count: int) -> bool:
+    return count > 1 and math.isqrt(count) ** 2 == count
+
+
+def _moments(item: Item, tokens: int, grid: int | None, joins: bool) -> Sequence[float]:
+    """The times among which the tokens of a file without coordinates are divided."""
+    count = len(item.times)
+    each, left_over = divmod(tokens, count)
+    if left_over or (grid and tokens == grid**2):
+        return item.times[-1:]
+    if grid or count == 1 or each == 1 or not _is_square(tokens):
+        return item.times
+    if not _is_square(each):
+        return item.times[-1:]
+    if joins:
+        raise UserError(
+            f"The file's {tokens} tokens may be one map, or a map for each of {count} frames; give --grid "
+            f"{math.isqrt(tokens)} for the first, --grid {math.isqrt(each)} for the second, or `coordinates`."
+        )
+    return item.times
+
+
+def assumed_coordinates(item: Item, tokens: int, grid: int | None, joins: bool = False) -> np.ndarray:
     """(tokens, 4) for a file that gives none: frame by frame, and a frame's grid row by row, if they fit."""
-    times = item.times if tokens % len(item.times) == 0 else item.times[-1:]
+    times = _moments(item, tokens, grid, joins)
     each = tokens // len(times)
     coordinates = np.full((len(times), each, 4), np.nan, np.float32)
     coordinates[..., 0] = np.array(times)[:, None]
@@ -43,6 +65,14 @@ def assumed_coordinates(item: Item, tokens: int, grid: int | None) -> np.ndarray
     elif each > 1:
         coordinates[..., 3] = np.arange(each)
     return coordinates.reshape(tokens, 4)
+
+
+def has_separate_frames(supplied: FeatureFile) -> bool:
+    """Whether the file was aligned before a place's moments were joined, which cannot be made up for."""
+    if not supplied.aligned:
+        return False
+    times = supplied.coordinates(supplied.ids[:1])[0, :, 0]
+    return len(np.unique(times[np.isfinite(times)])) > 1
 
 
 def export(features: FeatureFile, items: Sequence[Item], path: Path, dataset: Dataset | None) -> None:
@@ -118,10 +148,8 @@ def adopt(
                 f"{some(np.array(ids)[~usable])}. Compute them again."
             )
         if not supplied.has_coordinates:
-            block = replace(
-                block,
-                coordinates=np.stack([assumed_coordinates(item, supplied.tokens, grid) for item in shard]),
-            )
+            assumed = [assumed_coordinates(item, supplied.tokens, grid, reduction.joins) for item in shard]
+            block = replace(block, coordinates=np.stack(assumed))
         return {"features": pad_tokens(block, supplied.tokens)}
 
     # Shards are a model's, which gives the same PCA, unless these features are too wide for that.

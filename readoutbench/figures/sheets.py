@@ -54,17 +54,22 @@ def _panels(dataset: Dataset, stimulus: str, frames: Sequence[int], fps: float |
     ]
 
 
-def trial_panels(dataset: Dataset, trial: Mapping[str, Any]) -> list[Panel]:
-    """A row of `Task.trials`: its picture, its pair, or a few frames of its video."""
-    frames = [trial["frames"][n] for n in spread(len(trial["frames"]), MOST_PANELS)]
-    fps = trial["fps"] if len(frames) > 1 else None
+def trial_panels(dataset: Dataset, trial: Mapping[str, Any], seen: Sequence[int] = ()) -> list[Panel]:
+    """A row of `Task.trials`: its picture, its pair, or a few frames of its video, among those `seen`."""
+    choices = seen or trial["frames"]
+    frames = [choices[n] for n in spread(len(choices), MOST_PANELS)]
+    fps = trial["fps"] if len(trial["frames"]) > 1 else None
     return [panel for name in trial["stimuli"] for panel in _panels(dataset, name, frames, fps)]
 
 
-def look_panels(dataset: Dataset, trial: Mapping[str, Any], look: Mapping[str, Any]) -> list[Panel]:
+def look_panels(
+    dataset: Dataset, trial: Mapping[str, Any], look: Mapping[str, Any], seen: Sequence[int] = ()
+) -> list[Panel]:
     """One of a result's `looks`: the item's ends and its heaviest moments, with a mark for each token."""
     cells = np.array(look["cells"], float)  # (tokens, 4): seconds, row, column and attention
     times = cells[:, 0]
+    if len(set(times)) == 1:  # joined tokens, which all stand at the item's last frame
+        times = times.clip(min=look["seconds"])
     attention = cells[:, 3]
     first = look["first"]
     span = look["last"] - first
@@ -74,11 +79,12 @@ def look_panels(dataset: Dataset, trial: Mapping[str, Any], look: Mapping[str, A
     # A dynamics model's imagined moments come after the item, and have no frame.
     imagined = times > look["seconds"] + 1e-3
     frames_in = (times / (look["seconds"] or 1) * span).round()
-    seen = (first + frames_in).clip(max=end).astype(int)
-    moments = np.where(imagined, end + 1, seen)
+    nearest = (first + frames_in).clip(max=end).astype(int)
+    moments = np.where(imagined, end + 1, nearest)
 
     heaviest = sorted(set(moments.tolist()), key=lambda moment: -attention[moments == moment].sum())
-    wanted = list(dict.fromkeys([*heaviest, first, last]))
+    earliest = min((frame for frame in seen if frame >= first), default=first)
+    wanted = list(dict.fromkeys([*heaviest, earliest, last]))
     shown = sorted(wanted[:MOST_PANELS])
     frames = [min(moment, last) for moment in shown]
     plain = _panels(dataset, look["id"], frames, trial["fps"] if end else None)

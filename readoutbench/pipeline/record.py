@@ -14,6 +14,7 @@ from typing import Any
 from readoutbench.cache import package_version
 from readoutbench.datasets import Dataset
 from readoutbench.features.seen import seen_by
+from readoutbench.features.supplied import has_separate_frames
 from readoutbench.files.studies.filters import without_names
 from readoutbench.pipeline.planning import Job, shareable
 from readoutbench.pipeline.preparation import Preparation
@@ -24,6 +25,10 @@ from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile
 
 PACKAGES = ("readoutbench", "numpy", "scipy", "torch", "timm", "transformers", "mujoco", "mitsuba", "av")
+SEPARATE_FRAMES = (
+    "This file was aligned with its frames as separate tokens, so the readout cannot compare a place across "
+    "time. Extract the features again to have them joined."
+)
 
 
 def describe_run(rep: Any, task: str, readout: Any, settings: Settings, action: Any = "run") -> Run:
@@ -91,6 +96,17 @@ def make_result(
     )
 
 
+def _with_seen(result: Result, prepared: Preparation, features: Mapping[str, FeatureFile]) -> Result:
+    """Add what the model saw, and a note where that is less than it could have used."""
+    rep = prepared.rep
+    if rep is None:
+        separate = prepared.protocol.alignment.joins and has_separate_frames(prepared.supplied)
+        return result.model_copy(update={"notes": [*result.notes, SEPARATE_FRAMES]}) if separate else result
+    seen = seen_by(rep, prepared.items, prepared.settings, features.values())
+    notes = [*result.notes, seen.note()] if seen.short_items else result.notes
+    return result.model_copy(update={"seen": seen, "notes": notes})
+
+
 def run_result(
     evaluation: Evaluation,
     prepared: Preparation,
@@ -117,10 +133,8 @@ def run_result(
             "layouts": {name: rep.layouts.get(name) for name in prepared.layers if name in rep.layouts},
         }
     record = evaluation.readout.model_copy(update={"name": shareable(evaluation.readout.name)})
-    seen = seen_by(rep, prepared.items, settings, features.values()) if rep else None
-    notes = [*evaluation.notes, seen.note()] if seen and seen.short_items else evaluation.notes
-    return make_result(
-        evaluation.model_copy(update={"readout": record, "notes": notes}),
+    result = make_result(
+        evaluation.model_copy(update={"readout": record}),
         prepared.task,
         prepared.dataset,
         settings,
@@ -131,6 +145,6 @@ def run_result(
         input="scene" if (rep.needs == "scenes" if rep else prepared.supplied.from_scenes) else "frames",
         pca=prepared.alignment is not None,
         grid=prepared.grid if rep else None,
-        seen=seen,
         dropped_layers=[layer for layer in prepared.layers if layer not in features],
     )
+    return _with_seen(result, prepared, features)

@@ -1,5 +1,6 @@
 """What a model saw of each item."""
 
+# ruff: noqa: RUF012 (pydantic copies each default)
 from __future__ import annotations
 
 from readoutbench.results.scores import Record
@@ -15,6 +16,12 @@ class Seen(Record):
     still: bool = False  # whether every frame was the last one: as a control, or because items are pictures
     short_items: int = 0  # those with fewer distinct frames than the model takes
     fewest_frames: int = 1  # distinct ones, in any item
+    usual_frames: list[int] = []  # the numbers of those shown of most test stimuli, over all their items
+    other_frames: dict[str, list[int]] = {}  # by id, for the test stimuli of which others were shown
+
+    def frames_of(self, stimulus: str) -> list[int]:
+        """The numbers of a test stimulus's frames that the model was shown."""
+        return self.other_frames.get(stimulus, self.usual_frames)
 
     def phrase(self) -> str:
         """Such as "2 frames, 0.15 s apart, at 224 px"."""

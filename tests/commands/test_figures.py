@@ -47,8 +47,8 @@ def test_the_worst_mistakes_are_shown_with_their_own_frames(missed, drawn, tmp_p
     errors = (items["prediction"] - missed.readout.threshold).abs().set_axis(items["id"])
     worst, looked = ([text.split()[0] for text in texts(drawn[name])] for name in ("mistakes", "looks"))
     assert list(errors[worst]) == list(errors.nlargest(6)) and looked and set(looked) <= set(errors.index)
-    shown = [axes.images[0].get_array() for axes in drawn["mistakes"].axes[:4]]
-    assert np.array_equal(shown, sliding().source(worst[0]).frames([0, 5, 10, 15]))
+    shown = [axes.images[0].get_array() for axes in drawn["mistakes"].axes[:2]]
+    assert np.array_equal(shown, sliding().source(worst[0]).frames([0, 15]))  # those that the model saw
     validation, test = (bars.lines[0].get_ydata() for bars in drawn["layers"].axes[0].containers)
     assert (validation, test) == tuple(
         missed.layers[missed.layer][name].value for name in ("validation_accuracy", "accuracy")
