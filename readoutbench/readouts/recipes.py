@@ -13,7 +13,7 @@ class Recipe:
     fits: int  # how many transformers are trained side by side, and averaged
     fewest_steps: int = 100
     most_steps: int = 1500
-    sharpness: float = 1.0  # multiplies attention's scores, so that a head can settle on a few tokens sooner
+    sharpness: float = 1.0  # multiplies the first layer's attention scores, so that its heads settle sooner
 
 
 FEATURES = Recipe(epochs=12, rate=0.04, decay=0.3, fits=6)

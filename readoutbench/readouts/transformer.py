@@ -176,8 +176,8 @@ def fit_transformer(problem: Problem, layers: int, heads: int, width: int) -> Pr
         network = Transformer(
             features.width, features.point_channels, layers, heads, width, fits, problem.target.outputs
         )
-    for layer in network.encoder:
-        layer.scale *= recipe.sharpness
+    # Only the first query is small enough to leave attention even: later ones come from a normalised state.
+    network.encoder[0].scale *= recipe.sharpness
     _normalise(network, problem.train)
     fitted = fit_network(problem, network, lambda tokens: network(tokens)[0])
 

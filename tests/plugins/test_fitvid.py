@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from readoutbench import Batch, Settings, UserError
+from readoutbench.models.weights import Header, write_weights
 from readoutbench_plugins import fitvid
 from readoutbench_plugins.fitvid import FitVid
-from readoutbench_plugins.fitvid.learning import objective
+from readoutbench_plugins.fitvid.learning import assess_places, objective
 from readoutbench_plugins.fitvid.network import Network
 from tests.toy_videos import Glide, toy_data
 
@@ -89,3 +90,26 @@ def test_it_learns_to_beat_the_last_frame(tmp_path):
 def test_still_images_are_refused():
     with pytest.raises(UserError, match="still images"):
         FitVid(untrained=True).trained(toy_data(videos=False), Settings())
+
+
+def test_weights_from_before_it_saw_changes_still_load(tmp_path):
+    design = fitvid.DESIGNS["small"] | {"sees_change": False}
+    network = Network(**design).eval()
+    del design["sees_change"]
+    write_weights(tmp_path / "earlier.safetensors", network, Header("fitvid", design))
+    with torch.no_grad():
+        expected = network(network.scale(CLIP[None]), 0)[1]
+    np.testing.assert_allclose(
+        states(FitVid(weights=tmp_path / "earlier.safetensors")).values, expected, 1e-5
+    )
+
+
+def test_an_imagined_object_is_measured_against_one_that_stays_put():
+    """Here a frame is its object's place. One video is imagined 1 px off, and one loses its object."""
+    truth = np.tile(np.arange(6.0)[:, None] * (3, 4), (2, 1, 1))
+    imagined = truth[:, 1:] + (0, 1)
+    imagined[1, -1] = np.nan
+    scores = assess_places(lambda places: places, truth, imagined, 0.05).scores
+    first, fifth = scores["next_place_pixels"], scores["fifth_place_pixels"]
+    assert (first["value"], first["baseline"]) == (1, 5)
+    assert (fifth["value"], fifth["baseline"], fifth["share_lost"]) == ((1 + 25) / 2, 25, 0.5)

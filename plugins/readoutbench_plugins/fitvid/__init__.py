@@ -46,7 +46,7 @@ class FitVid(Learned):
     name = "fitvid"
     package = __name__
     citations = (FITVID,)
-    small_limit = "Small FitVid only blurs what moves; it does not move it."
+    small_limit = "Small FitVid imagines a fraction of a second at best: see its held-out scores."
     unstated_design: ClassVar = {"sees_change": False}
     needs = "clips"
     size = 64

@@ -74,7 +74,7 @@ def learn(network: Network, data: Dataset, training: Training) -> None:
     training.fit(network, loss, Stage("video predictor", steps, rate, clip=0.02))
 
 
-def _assess_places(
+def assess_places(
     locate: Callable[[np.ndarray], np.ndarray], truth: np.ndarray, imagined: np.ndarray, step: float
 ) -> Assessment:
     """How far the imagined object is from the true one, in pixels, beside one that stays where it was seen.
@@ -125,5 +125,5 @@ def assess(network: Network, data: Dataset, training: Training) -> Assessment:
     if data.locate is None:
         return Assessment(scores, pictures)
     pixels = (255 * imagined).round().byte().movedim(2, -1).cpu().numpy()
-    places = _assess_places(data.locate, windows[:, seen - 1 :], pixels, network.frame_step)
+    places = assess_places(data.locate, windows[:, seen - 1 :], pixels, network.frame_step)
     return Assessment(scores | places.scores, pictures | places.pictures)

@@ -29,7 +29,7 @@ def test_a_ball_that_meets_a_corner_head_on_comes_straight_back():
 
 
 def test_long_strides_miss_no_contact():
-    start = tables.random_twins(60, 0.5, 0.3, 2.5, np.random.default_rng(1))
+    start = tables.random_twins(60, 0.5, 0.3, (0.3, 2.5), np.random.default_rng(1))
     stepped = start
     for _ in range(1000):
         stepped = physics.fly(stepped, physics.STEP).end

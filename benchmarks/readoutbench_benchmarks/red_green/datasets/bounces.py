@@ -24,16 +24,19 @@ FULL_NAME = f"{NAME}-v{VERSION}"
 # Pairs of twins. A smaller size's are the first of a larger one's.
 SIZES = {
     "tiny": {"train": 40, "validation": 12, "test": 12},
-    "default": {"train": 2600, "validation": 400, "test": 600},
+    "default": {"train": 2500, "validation": 400, "test": 600},
     "full": {"train": 12_000, "validation": 1500, "test": 3000},
 }
 # The search draws nothing, so it can afford the validation twins that tell its rungs apart.
-SEARCH_SIZE = {"train": 2600, "validation": 2000}
+SEARCH_SIZE = {"train": 2500, "validation": 2000}
 SHOWN_SECONDS = 0.5
 FRAMES = 1 + round(SHOWN_SECONDS * physics.FPS)
 SEEN_STEPS = round(states.SEEN_SECONDS * physics.FPS)
-TWIN_HORIZON = 1.5  # seconds from the last frame, within which a twin reaches its goal
-OTHER_HORIZON = 4.0
+# Seconds from the last frame to the outcome. Training also has balls that have all but arrived: from those
+# a readout learns where to look.
+SCORED_FLIGHT = (0.3, 1.5)
+TRAINING_FLIGHT = (0.025, 1.5)
+REVERSED_FLIGHT = (0.025, 4.0)
 TABLES_AT_ONCE = 1000
 
 Arrays = dict[str, np.ndarray]
@@ -41,10 +44,11 @@ Arrays = dict[str, np.ndarray]
 
 def _twins(split: str, pairs: int) -> Scenes:
     """Each pair in a random order, so that an id does not give its label away."""
+    flight = TRAINING_FLIGHT if split == "train" else SCORED_FLIGHT
     blocks = []
     for number in count():
         rng = np.random.default_rng([number, *f"{NAME} {split}".encode()])
-        twins = tables.random_twins(TABLES_AT_ONCE, SHOWN_SECONDS, states.SEEN_SECONDS, TWIN_HORIZON, rng)
+        twins = tables.random_twins(TABLES_AT_ONCE, SHOWN_SECONDS, states.SEEN_SECONDS, flight, rng)
         order = rng.permuted(np.arange(len(twins)).reshape(-1, 2), axis=1)
         blocks.append(twins.take(order.ravel()))
         if sum(map(len, blocks)) >= 2 * pairs:
@@ -53,7 +57,7 @@ def _twins(split: str, pairs: int) -> Scenes:
 
 
 def _stimuli(ids: np.ndarray, groups: np.ndarray, scenes: Scenes, paths: np.ndarray) -> Arrays:
-    red = physics.fly(scenes, OTHER_HORIZON).goal == physics.RED
+    red = physics.fly(scenes, states.LONGEST_FLIGHT).goal == physics.RED
     return {"id": ids, "group": groups, "label": red, "path": paths, **vars(scenes)}
 
 
@@ -68,9 +72,9 @@ def _played_backwards(twins: Arrays, scenes: Scenes) -> Arrays:
     paths = np.concatenate([seen, unseen], 1)[:, ::-1]
     # A twin flies straight while it is seen, so its heading then is its heading now.
     reversed_scenes = Scenes(scenes.boxes, seen[:, 0], -scenes.velocity)
-    stimuli = _stimuli(np.char.add(twins["id"], "-reversed"), twins["group"], reversed_scenes, paths)
-    usable = tables.outcomes(reversed_scenes, SHOWN_SECONDS, OTHER_HORIZON) != physics.NO_GOAL
-    return {name: column[usable] for name, column in stimuli.items()}
+    usable = tables.outcomes(reversed_scenes, SHOWN_SECONDS, REVERSED_FLIGHT) != physics.NO_GOAL
+    ids = np.char.add(twins["id"][usable], "-reversed")
+    return _stimuli(ids, twins["group"][usable], reversed_scenes.take(usable), paths[usable])
 
 
 def _generate(split: str, pairs: int) -> Arrays:

@@ -11,7 +11,8 @@ SIDES = (50, 300)  # of a goal or a wall
 MOST_WALLS = 5
 TABLE = np.array([physics.WIDTH, physics.HEIGHT])
 HEADINGS_TRIED = 12  # on each table
-SHORTEST_FLIGHT = 0.3  # seconds from the last frame to the outcome
+
+Span = tuple[float, float]  # the fewest and the most seconds from the last frame to the outcome
 
 
 def _random_boxes(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -62,20 +63,20 @@ def _launched(boxes: np.ndarray, headings: int, rng: np.random.Generator) -> Sce
     return Scenes(boxes.repeat(headings, 0), places.repeat(headings, 0), velocity)
 
 
-def outcomes(scenes: Scenes, shown: float, horizon: float) -> np.ndarray:
-    """(N,): the goal that each ball reaches within `horizon` seconds, if the scene can be a stimulus.
+def outcomes(scenes: Scenes, shown: float, flight: Span) -> np.ndarray:
+    """(N,): the goal that each ball reaches after such a `flight`, or else NO_GOAL.
 
-    It cannot if the outcome is about to be seen, or if the ball would have been in a goal in the `shown`
-    seconds before.
+    So too for a ball that would have been in a goal in the `shown` seconds before.
     """
-    future = physics.fly(scenes, horizon)
+    shortest, longest = flight
+    future = physics.fly(scenes, longest)
     past = physics.fly(scenes.backwards(), shown)
-    usable = (future.seconds >= SHORTEST_FLIGHT) & (past.goal == NO_GOAL)
+    usable = (future.seconds >= shortest) & (past.goal == NO_GOAL)
     return np.where(usable, future.goal, NO_GOAL)
 
 
 def random_twins(
-    tables: int, shown: float, straight: float, horizon: float, rng: np.random.Generator
+    tables: int, shown: float, straight: float, flight: Span, rng: np.random.Generator
 ) -> Scenes:
     """Two scenes in a row, the red first, for each of so many tables on which a ball can reach either goal.
 
@@ -83,7 +84,7 @@ def random_twins(
     """
     scenes = _launched(random_tables(tables, rng), HEADINGS_TRIED, rng)
     bounced = physics.fly(scenes.backwards(), straight).bounces > 0
-    goals = np.where(bounced, NO_GOAL, outcomes(scenes, shown, horizon)).reshape(tables, HEADINGS_TRIED)
+    goals = np.where(bounced, NO_GOAL, outcomes(scenes, shown, flight)).reshape(tables, HEADINGS_TRIED)
     reaches = np.stack([goals == RED, goals == GREEN], 1)
     rows = HEADINGS_TRIED * np.arange(tables)[:, None] + reaches.argmax(2)
     return scenes.take(rows[reaches.any(2).all(1)].ravel())
