@@ -28,26 +28,6 @@ ASSETS = (
         "css/jspsych.css",
     ),
     Asset("jspsych", "8.3.0", "sha384-o+8a4lIl7JxUvw8JSSkDdgXaUg+/zAy9tachZ8noAqW/CFzghLPAZZBMko6HDu7t"),
-    Asset(
-        "@jspsych/plugin-preload",
-        "2.1.0",
-        "sha384-TxFekIb+sAqtpqSTwykojElfxHNhGkUyVw0HSXQ8YMQkxPzp2Jlg554C8m+fz1OI",
-    ),
-    Asset(
-        "@jspsych/plugin-html-button-response",
-        "2.1.0",
-        "sha384-TvpnHoS9mrzHeCDmNXlE7Q+in/UCwNMpuvvr3YHHBVGUKFmmqsEFNlxsM5Dd3IqG",
-    ),
-    Asset(
-        "@jspsych/plugin-html-keyboard-response",
-        "2.2.0",
-        "sha384-4KhdZT8m/mt/t6LhCTEkTAzQuPFLVa0xDVRCImrd5ogx2zl8bD/2559UY6312p05",
-    ),
-    Asset(
-        "@jspsych/plugin-video-keyboard-response",
-        "2.2.0",
-        "sha384-R2YKQEMpbgJT8HXEXs2SZaWPQ9zC/jYIwTbRAbjUgba+Auvj5tgSmiREekevlZJ6",
-    ),
 )
 PACKAGES = tuple(dict.fromkeys(f"{asset.package}@{asset.version}" for asset in ASSETS))
 

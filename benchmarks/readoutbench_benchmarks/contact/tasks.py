@@ -85,7 +85,7 @@ class Detection(Contact):
 
     name = "contact"
     default_data = "close-calls"
-    prompt = "Did the red object touch the yellow one?"
+    prompt = "Did the red object touch the yellow one? They can overlap in the picture without touching."
     official_mode = "ocd"
     # People's accuracy on Physion v1.5 in the readout paper. It is no human figure for any other dataset.
     criterion = 0.9422
@@ -135,7 +135,7 @@ class Prediction(Contact):
 
     name = "contact-prediction"
     default_data = "simulated"
-    prompt = "Will the red object touch the yellow one?"
+    prompt = "Will the red object touch the yellow one? They can overlap in the picture without touching."
     official_mode = "ocp"
     predicting = True
 

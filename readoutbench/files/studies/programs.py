@@ -56,7 +56,8 @@ class OurExperiment(Program):
     name = "readoutbench experiment"
     marks = "shown_data"
     bookkeeping = (
-        "trial_type|list|phase|key|attention_passed|session|started|PROLIFIC_PID|STUDY_ID|SESSION_ID"
+        "trial_type|list|list_from|phase|key|attention_passed|session|started|"
+        "PROLIFIC_PID|STUDY_ID|SESSION_ID"
     )
 
     def cell(self, title: str, cell: Cell) -> Cell:
