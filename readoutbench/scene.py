@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 Vector = tuple[float, float, float]
+Role = Literal["agent", "patient", "other", "scenery"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Body:
 
     mesh: Mesh
     colour: Vector  # linear RGB, 0 to 1
-    role: Literal["agent", "patient", "other", "scenery"] = "other"
+    role: Role = "other"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ class Scene:
     def at(self, frames: Sequence[int]) -> Scene:
         """The same scene at some of its moments."""
         return replace(self, positions=self.positions[list(frames)], rotations=self.rotations[list(frames)])
+
+    def moved(self, moment: int) -> np.ndarray:
+        """(N,): whether each body's pose differs from that of the moment before."""
+        shifted = (self.positions[moment] != self.positions[moment - 1]).any(1)
+        turned = (self.rotations[moment] != self.rotations[moment - 1]).any((1, 2))
+        return shifted | turned
 
     def objects(self) -> list[int]:
         """Body numbers without the scenery: the agent, the patient, then the rest."""

@@ -17,3 +17,13 @@ def develop(radiance: np.ndarray) -> np.ndarray:
         lines[:-1] += flow
         lines[1:] -= flow
     return TO_SRGB.take((light * (len(LEVELS) - 1) + 0.5).astype(np.intp), mode="clip")
+
+
+def redevelop(image: np.ndarray, radiance: np.ndarray, rows: slice, columns: slice) -> None:
+    """Bring a developed image up to date, where the radiance has changed only in these rows and columns."""
+    # The blur spreads a change by one pixel, and the pixels that it reaches read their own neighbours.
+    changed = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in (rows, columns))
+    read = tuple(slice(max(span.start - 2, 0), span.stop + 2) for span in (rows, columns))
+    fresh = np.empty_like(image)
+    fresh[read] = develop(radiance[read])
+    image[changed] = fresh[changed]

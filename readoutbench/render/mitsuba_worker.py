@@ -1,7 +1,7 @@
 """The process in which Mitsuba draws.
 
-An image is drawn in tiles. A tile depends only on the bodies that show or cast a shadow in it, so it is drawn
-again only when one of those has moved, and comes out the same whichever other moments are drawn with it.
+The first moment is drawn whole. After that, only the pixels that a moving body can have changed are traced
+again. A frame comes out the same, to the last bit, whichever other moments are drawn with it.
 """
 
 from __future__ import annotations
@@ -9,142 +9,74 @@ from __future__ import annotations
 import os
 import pickle
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
-from itertools import pairwise, product
-from typing import Any
 
-import mitsuba as mi
 import numpy as np
 
 from readoutbench.errors import UserError
-from readoutbench.render.film import develop
-from readoutbench.render.geometry import outline, overlap, placed, project, rectangle, with_shadows
-from readoutbench.scene import Body, Light, Scene
+from readoutbench.render.changes import changed_cells
+from readoutbench.render.film import develop, redevelop
+from readoutbench.render.geometry import outline, placed, project
+from readoutbench.render.mitsuba_stage import Stage, can_shift
+from readoutbench.render.patches import CELL, Patch, bounds, patches_between, tile_patches, tile_windows
+from readoutbench.scene import Scene
 
-LARGEST_TILE = 32
-# The only kind of variant that needs neither LLVM nor CUDA.
-mi.set_variant("scalar_rgb")
-
-
-def _rgb(colour: Any) -> dict[str, Any]:
-    return {"type": "rgb", "value": [float(channel) for channel in colour]}
+# Finding the changes of many moments at once is quick, but its memory must not grow with a video's length.
+MOMENTS_AT_ONCE = 32
 
 
-def _samples(size: int, lights: int) -> int:
-    """Samples in a pixel. Small images get more, since more of their pixels lie on an edge."""
-    if lights <= 1:
-        return 2 if size > 112 else 4
-    # A sample sees one light. A square of strata whose side the lights divide gives each the same share.
-    return (lights * -(-4 // lights)) ** 2
-
-
-class Stage:
-    """One scene, loaded into Mitsuba."""
+class Canvas:
+    """The light on each pixel at one moment of a scene, which can be moved on to the next."""
 
     def __init__(self, scene: Scene, size: int) -> None:
-        self.ambient = scene.ambient
-        camera = scene.camera
-        look = ([float(x) for x in vector] for vector in (camera.position, camera.target, camera.up))
-        samples = _samples(size, len(scene.lights))
-        self.sensor = self._load(
-            {
-                "type": "perspective",
-                "fov": float(camera.fov),
-                "to_world": mi.ScalarTransform4f().look_at(*look),
-                "film": {"type": "hdrfilm", "width": size, "height": size, "rfilter": {"type": "box"}},
-                "sampler": {"type": "multijitter", "sample_count": samples, "jitter": False},
-            }
-        )
-        self.window = mi.traverse(self.sensor)
-        # One block a tile keeps the work in this thread, and the samples the same on any number of cores.
-        self.integrator = self._load(
-            {"type": "direct", "emitter_samples": 1, "bsdf_samples": 0, "block_size": LARGEST_TILE}
-        )
-        self.parts: dict[str, Any] = {"type": "scene"}
-        for n, light in enumerate(scene.lights or (Light(camera.position, 0.0),)):
-            intensity = _rgb(np.multiply(light.colour, light.power / (4 * np.pi)))
-            position = [float(x) for x in light.position]
-            self.parts[f"light{n}"] = {"type": "point", "position": position, "intensity": intensity}
-        if any(scene.ambient):
-            self.parts["sky"] = {"type": "constant", "radiance": _rgb(scene.ambient), "sampling_weight": 0.0}
-        self.loaded = None
+        """Draw the first moment."""
+        self.scene = scene
+        self.size = size
+        self.stage = Stage(scene, size)
+        self.radiance = np.full((size, size, 3), scene.ambient, np.float32)
+        self.octagons = np.empty((len(scene.bodies), 8))
+        self.windows = self._place(range(len(scene.bodies)), 0)
+        self._trace(tile_patches(self.windows))
+        self.image = develop(self.radiance)
 
-    def _load(self, description: dict[str, Any]) -> Any:
-        return mi.load_dict(description, parallel=False, optimize=False)
+    def _place(self, bodies: Iterable[int], moment: int) -> np.ndarray:
+        """Put bodies where they are at a moment, and return the window that each tile then needs."""
+        for n in bodies:
+            vertices = placed(self.scene, moment, n)
+            self.stage.place(n, vertices)
+            self.octagons[n] = outline(self.size * project(self.scene.camera, vertices))
+        return tile_windows(self.octagons, self.size)
 
-    def place(self, n: int, body: Body, vertices: np.ndarray) -> None:
-        mesh = body.mesh
-        properties = mi.Properties()
-        properties["bsdf"] = self._load({"type": "diffuse", "reflectance": _rgb(np.clip(body.colour, 0, 1))})
-        if any(self.ambient):
-            glow = _rgb(np.multiply(body.colour, self.ambient))
-            properties["emitter"] = self._load({"type": "area", "radiance": glow, "sampling_weight": 0.0})
-        shape = mi.Mesh("body", len(vertices), len(mesh.faces), properties, has_vertex_normals=mesh.smooth)
-        buffers = mi.traverse(shape)
-        buffers["faces"] = mesh.faces.astype(np.uint32).ravel()
-        buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
-        buffers.update()
-        self.parts[f"body{n}"] = shape
-        self.loaded = None
+    def _trace(self, patches: list[Patch]) -> None:
+        for patch in patches:
+            self.radiance[patch.pixels] = self.stage.draw(patch)
 
-    def draw(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """(bottom - top, right - left, 3) radiance."""
-        if self.loaded is None:
-            self.loaded = self._load(self.parts)
-        self.window["film.crop_offset"] = [left, top]
-        self.window["film.crop_size"] = [right - left, bottom - top]
-        self.window.update()
-        return np.array(self.integrator.render(self.loaded, self.sensor))
-
-
-@cache
-def _tiles(size: int) -> np.ndarray:
-    """(tiles, 8) outlines."""
-    edges = np.linspace(0, size, -(-size // LARGEST_TILE) + 1).round()
-    spans = list(pairwise(edges))
-    return outline(np.array([list(product(across, down)) for down, across in product(spans, repeat=2)]))
+    def advance(self, moment: int, changed: np.ndarray) -> None:
+        """Move on to the next moment, given the cells that can differ in it."""
+        before = self.windows
+        self.windows = self._place(np.flatnonzero(self.scene.moved(moment)), moment)
+        wiped, traced = patches_between(before, self.windows, changed, self.size, can_shift(self.size))
+        for patch in wiped:
+            self.radiance[patch.pixels] = self.scene.ambient
+        self._trace(traced)
+        if wiped or traced:
+            redevelop(self.image, self.radiance, *bounds(wiped + traced))
 
 
 def render(scene: Scene, size: int) -> np.ndarray:
-    stage = Stage(scene, size)
-    tiles = _tiles(size)
-    count = len(scene.bodies)
-    frames = np.empty((len(scene.positions), size, size, 3), np.uint8)
-    sky = np.full((size, size, 3), scene.ambient, np.float32)
-    poses = [b""] * count
-    vertices = [np.empty(0)] * count
-    seen, shaded = np.empty((2, count, 8))
-    drawn: dict[tuple[object, ...], np.ndarray] = {}
-    lowest = np.inf
-    for moment, frame in enumerate(frames):
-        before = poses
-        poses = [
-            scene.rotations[moment, n].tobytes() + scene.positions[moment, n].tobytes() for n in range(count)
-        ]
-        moved = [n for n in range(count) if poses[n] != before[n]]
-        for n in moved:
-            vertices[n] = placed(scene, moment, n)
-            stage.place(n, scene.bodies[n], vertices[n])
-            seen[n] = shaded[n] = outline(size * project(scene.camera, vertices[n]))
-        if len(frames) > 1:
-            floor = min((vertices[n][:, 2].min() for n in moved), default=np.inf)
-            # Every shadow grows when there is something lower for it to fall on.
-            lowest, stale = (floor, list(range(count))) if floor < lowest else (lowest, moved)
-            for n in stale:
-                shaded[n] = outline(
-                    size * project(scene.camera, with_shadows(vertices[n], scene.lights, lowest))
-                )
-        shown = overlap(tiles, seen)
-        involved = overlap(tiles, shaded)
-        radiance = sky.copy()
-        for tile in np.flatnonzero(shown.any(1)):
-            key = (tile, *((n, poses[n]) for n in np.flatnonzero(involved[tile])))
-            left, top, right, bottom = rectangle(seen[shown[tile]], tiles[tile])
-            if key not in drawn:
-                drawn[key] = stage.draw(left, top, right, bottom)
-            radiance[top:bottom, left:right] = drawn[key]
-        frame[:] = develop(radiance)
+    count = len(scene.positions)
+    frames = np.empty((count, size, size, 3), np.uint8)
+    if not count:
+        return frames
+    canvas = Canvas(scene, size)
+    frames[0] = canvas.image
+    for start in range(0, count - 1, MOMENTS_AT_ONCE):
+        moments = range(start, min(start + MOMENTS_AT_ONCE + 1, count))
+        changes = changed_cells(scene.at(moments), size, CELL)
+        for moment, changed in zip(moments[1:], changes, strict=True):
+            canvas.advance(moment, changed)
+            frames[moment] = canvas.image
     return frames
 
 
@@ -156,7 +88,8 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError), replies:
         while True:
             try:
-                pickle.dump(render(*pickle.load(sys.stdin.buffer)), replies)
+                scene, size = pickle.load(sys.stdin.buffer)
+                pickle.dump(render(scene, size), replies)
             except UserError as error:
                 pickle.dump(error, replies)
             replies.flush()

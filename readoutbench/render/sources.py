@@ -32,12 +32,15 @@ class RenderedSource:
 
     def frames(self, indices: Sequence[int], size: int | None = None) -> np.ndarray:
         """(T, side, side, 3) uint8, at the smallest listed side that covers `size`, or else the largest."""
-        side = min((side for side in self.sizes if size and side >= size), default=max(self.sizes))
+        large_enough = [side for side in self.sizes if size and side >= size]
+        side = min(large_enough, default=max(self.sizes))
         name = digest(self.key, renderer_digest(self.renderer), side)
         paths = {index: cache_root() / "frames" / name[:2] / f"{name}-{index}.rgb.z" for index in indices}
-        found = {index: frame for index, path in paths.items() if (frame := _read(path, side)) is not None}
-        if missing := [index for index in paths if index not in found]:
-            for index, frame in zip(missing, render(self.scene(missing), side, self.renderer), strict=True):
+        found = {index: _read(path, side) for index, path in paths.items()}
+        missing = [index for index, frame in found.items() if frame is None]
+        if missing:
+            drawn = render(self.scene(missing), side, self.renderer)
+            for index, frame in zip(missing, drawn, strict=True):
                 with atomic(paths[index]) as draft:
                     draft.write_bytes(zlib.compress(frame.tobytes(), level=1))
                 found[index] = frame

@@ -19,7 +19,7 @@ import numpy as np
 from readoutbench.cache import package_version
 from readoutbench.errors import UserError
 from readoutbench.render.film import TO_LINEAR, develop
-from readoutbench.render.geometry import camera_axes, outline, overlap, placed, project, rectangle
+from readoutbench.render.geometry import camera_axes, outline, placed, project, rectangles
 from readoutbench.render.workers import borrowed
 from readoutbench.scene import Scene
 
@@ -28,7 +28,8 @@ REPLY = "frame:"
 
 
 def _program() -> str:
-    if program := shutil.which("blender"):
+    program = shutil.which("blender")
+    if program:
         return program
     raise UserError(
         "The renderer blender is not installed; run `pip install '.[blender]'` in the project's folder, "
@@ -43,7 +44,8 @@ def _command() -> list[str]:
 
 
 def version() -> str:
-    if bpy := package_version("bpy"):
+    bpy = package_version("bpy")
+    if bpy:
         return f"bpy {bpy}"
     printed = subprocess.run([_program(), "--version"], capture_output=True, text=True, errors="replace")
     return printed.stdout.strip()
@@ -76,7 +78,8 @@ class Worker:
         said = "it gave no reason"
         for line in self.process.stdout:
             if line.startswith(REPLY):
-                return np.asarray(Image.open(io.BytesIO(base64.b64decode(line[len(REPLY) :]))).convert("RGB"))
+                bitmap = base64.b64decode(line.removeprefix(REPLY))
+                return np.asarray(Image.open(io.BytesIO(bitmap)).convert("RGB"))
             said = line.strip() or said
         raise UserError(
             f"Blender stopped ({said}); use a working Blender 3.4 or later, or --renderer mitsuba."
@@ -117,10 +120,9 @@ def _radiance(worker: Worker, scene: Scene, moment: int, size: int) -> np.ndarra
     vertices = [placed(scene, moment, n) for n in range(len(scene.bodies))]
     whole = outline(size * np.array([[(0, 0), (0, 1), (1, 0), (1, 1)]]))
     seen = np.reshape([outline(size * project(scene.camera, points)) for points in vertices], (-1, 8))
-    shown = overlap(whole, seen)[0]
-    if not shown.any():
+    left, top, right, bottom = rectangles(seen, whole)[0].tolist()
+    if left == right or top == bottom:
         return radiance
-    left, top, right, bottom = rectangle(seen[shown], whole[0])
     bodies = [
         {
             "vertices": _packed(points, np.float32),

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from readoutbench import Settings
@@ -92,10 +92,20 @@ def test_blender_looks_like_mitsuba(renderer):
 place = st.tuples(st.floats(-6, 6), st.floats(-7, 6), st.floats(-2, 6))
 
 
-@given(path=st.lists(place, min_size=2, max_size=2), lamp=place)
-def test_no_tile_is_reused_after_a_body_or_its_shadow_has_crossed_it(path, lamp):
+@settings(max_examples=20)
+@given(path=st.lists(place, min_size=2, max_size=2), lamp=place, size=st.sampled_from([50, 64, 128]))
+def test_no_pixel_is_kept_after_a_body_or_its_shadow_has_crossed_it(path, lamp, size):
     video = over_a_floor(path, lamp, ASIDE)
-    assert np.array_equal(render(video, 120)[1], render(video.at([1]), 120)[0])
+    assert np.array_equal(render(video, size)[1], render(video.at([1]), size)[0])
+
+
+def test_a_long_video_against_the_sky_under_six_lamps_is_its_frames_drawn_alone():
+    still = six_lamps((6, 4, 3))
+    video = still.at([0] * 36)
+    video.positions[:, 1, 0] -= np.arange(36) / 10
+    frames = render(video, 64)
+    for moment in (1, 32, 33, 35):
+        assert np.array_equal(frames[moment], render(video.at([moment]), 64)[0])
 
 
 def test_what_cannot_be_drawn_is_refused():

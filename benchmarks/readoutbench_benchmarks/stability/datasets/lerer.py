@@ -54,7 +54,8 @@ def _photograph(number: str) -> Path:
 
 
 def _require(paths: Iterable[Path]) -> None:
-    if lacking := [path.relative_to(_folder()) for path in paths if not path.is_file()]:
+    lacking = [path.relative_to(_folder()) for path in paths if not path.is_file()]
+    if lacking:
         raise UserError(
             f"{_folder()} lacks {some(lacking, 3)}. Run {FETCH}, "
             "or set READOUTBENCH_DATA to the folder that holds it."
@@ -65,10 +66,12 @@ def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labelled photographs in order of number, and people's answers to the rated ones."""
     _require(_folder() / name for name in SHA256)
     # Two of the tables have no ids, so a copy with its rows in another order would pass unnoticed.
-    if changed := [name for name, expected in SHA256.items() if file_digest(_folder() / name) != expected]:
+    changed = [name for name, expected in SHA256.items() if file_digest(_folder() / name) != expected]
+    if changed:
         raise UserError(f"{_folder()} holds a changed {some(changed)}. Move it away, and run {FETCH}.")
     rated = pd.read_csv(_folder() / RATED).query("Experiment == 3").set_index("Image")["GT"].astype(int)
-    labels = rated.combine_first(pd.Series(np.load(_folder() / LABELS)[:, 0], LABELLED)).sort_index()
+    listed = pd.Series(np.load(_folder() / LABELS)[:, 0], LABELLED)
+    labels = rated.combine_first(listed).sort_index()
     ids = labels.index.astype(str)
     runs = (labels.index - 1) // RUN
     test = labels.index.isin(rated.index)
@@ -81,7 +84,8 @@ def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
         }
     )
     answers = pd.read_csv(_folder() / ANSWERS, index_col=0).eq(1).set_axis(rated.index.astype(str))
-    return table, answers.stack().rename_axis(["stimulus", "participant"]).reset_index(name="response")
+    responses = answers.stack().rename_axis(["stimulus", "participant"]).reset_index(name="response")
+    return table, responses
 
 
 def labels(settings: Settings) -> Dataset:
@@ -112,11 +116,14 @@ def load(settings: Settings) -> Dataset:
     rated = labels(settings)
     photographs = _checked_photographs()
     generated = towers.load(settings)
-    others = photographs[photographs["split"] != "test"][:: TINY_STEP if settings.size == "tiny" else 1]
+    others = photographs[photographs["split"] != "test"]
+    if settings.size == "tiny":
+        others = others[::TINY_STEP]
     train = generated.table.loc[generated.table["split"] == "train", others.columns]
 
     def source(name: str) -> Source:
-        return (rated if name.isdigit() else generated).source(name)
+        is_photograph = name.isdigit()
+        return rated.source(name) if is_photograph else generated.source(name)
 
     return replace(
         rated,
@@ -130,13 +137,16 @@ def load(settings: Settings) -> Dataset:
 
 def bytes_to_fetch() -> int:
     """Roughly."""
-    return PHOTOGRAPH_BYTES * max(0, PHOTOGRAPHS - len(list(_folder().glob("images/img_frame1_*.png"))))
+    fetched = len(list(_folder().glob("images/img_frame1_*.png")))
+    return PHOTOGRAPH_BYTES * max(0, PHOTOGRAPHS - fetched)
 
 
 def fetch() -> None:
     for name, checksum in SHA256.items():
         download(f"{REPOSITORY}/{TABLES_AT}/{name}", _folder() / name, f"sha256:{checksum}")
-    if lacking := [path for path in map(_photograph, read_tables()[0]["id"]) if not path.exists()]:
+    table, _ = read_tables()
+    lacking = [path for path in map(_photograph, table["id"]) if not path.exists()]
+    if lacking:
         say(f"Downloading {len(lacking)} photographs. We know of no licence for them: do not share them.")
     for path in lacking:
         download(f"{REPOSITORY}/{PHOTOGRAPHS_AT}/{path.name}", path)

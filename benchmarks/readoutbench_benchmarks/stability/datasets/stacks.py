@@ -51,5 +51,6 @@ def random_stack(cubes: int, falls: bool, rng: np.random.Generator) -> Stack:
         steps = rng.uniform(least, most, (cubes - 1, 2)) * rng.choice([-1, 1], (cubes - 1, 2))
         yaws = rng.triangular(-1, 0, 1, cubes)
         stack = Stack(np.vstack([(0, 0), steps.cumsum(0)]), yaws)
-        if (-stack.margin if falls else stack.margin) > LEAST_MARGIN:
+        margin_for_outcome = -stack.margin if falls else stack.margin
+        if margin_for_outcome > LEAST_MARGIN:
             return stack

@@ -25,7 +25,8 @@ def kind(name: str) -> tuple[int, bool]:
     """Each run of six ids holds every kind once, shuffled so that an id does not give its label away."""
     split, number = name.split("-")
     run, place = divmod(int(number), len(KINDS))
-    return KINDS[np.random.default_rng(_seed(f"kinds {split} {run}")).permutation(len(KINDS))[place]]
+    order = np.random.default_rng(_seed(f"kinds {split} {run}")).permutation(len(KINDS))
+    return KINDS[order[place]]
 
 
 def stack(name: str) -> Stack:

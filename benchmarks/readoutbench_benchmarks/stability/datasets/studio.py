@@ -103,5 +103,6 @@ class Photographed:
         backdrop = cloth(rng, side, project(self.scene([0]).camera, np.zeros(3)))
         wood = _blotches(rng, side, *rng.permutation([12, 130]).tolist())
         grain = 1 + 0.025 * wood - 0.5 * (wood - 1.7).clip(0, 1)  # with a crack here and there
-        picture = frame * (grain + sky * (backdrop - grain))[..., None]
-        return np.repeat(np.rint(picture).clip(0, 255).astype(np.uint8)[None], len(indices), axis=0)
+        brightness = grain + sky * (backdrop - grain)
+        picture = np.rint(frame * brightness[..., None]).clip(0, 255).astype(np.uint8)
+        return np.repeat(picture[None], len(indices), axis=0)

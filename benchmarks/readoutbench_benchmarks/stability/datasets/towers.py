@@ -24,12 +24,12 @@ SEARCH_SIZE = {"train": 2100, "validation": 1500}
 
 
 def _towers(counts: Mapping[str, int], settings: Settings) -> Dataset:
-    rows = [
-        (name, split, f"{cubes} cubes", falls)
-        for split, count in counts.items()
-        for name in (f"{split}-{number:05}" for number in range(count))
-        for cubes, falls in [stimuli.kind(name)]
-    ]
+    rows = []
+    for split, count in counts.items():
+        for number in range(count):
+            name = f"{split}-{number:05}"
+            cubes, falls = stimuli.kind(name)
+            rows.append((name, split, f"{cubes} cubes", falls))
     return Dataset(
         "towers",
         VERSION,

@@ -65,10 +65,10 @@ def _fit_lead(looks: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 
 def fit_filter(looks: np.ndarray) -> Callable[[np.ndarray], bool]:
     """Whether to keep a pair: its lead is below the limit at which held-out training pairs average none."""
-    held_out = [
-        _fit_lead(looks[known])(looks[new])
-        for known, new in KFold(5, shuffle=True, random_state=0).split(looks)
-    ]
+    held_out = []
+    for known, new in KFold(5, shuffle=True, random_state=0).split(looks):
+        lead = _fit_lead(looks[known])
+        held_out.append(lead(looks[new]))
     leads = np.sort(np.concatenate(held_out))
     lead = _fit_lead(looks)
     limit = leads[leads.cumsum() <= 0][-1]
@@ -79,15 +79,22 @@ def choose(sizes: Mapping[str, int], scenarios: Iterable[str] = SCENARIOS) -> pd
     """A row for each pair, with `sizes[split]` pairs in each scenario."""
     streams: dict[tuple[str, str], Iterator[Drawn]] = {}
     for scenario in scenarios:
-        matcher = Matcher.fit(np.concatenate(list(islice(_trials("train", scenario), MATCHER_TRIALS))))
+        examples = list(islice(_trials("train", scenario), MATCHER_TRIALS))
+        matcher = Matcher.fit(np.concatenate(examples))
         streams |= {(split, scenario): _drawn(split, scenario, matcher) for split in sizes}
-    training = [place for place in streams if place[0] == "train"]
-    known = dict(prefetch(lambda place: (place, list(islice(streams[place], sizes["train"]))), training))
+
+    def first_pairs(place: tuple[str, str]) -> list[Drawn]:
+        return list(islice(streams[place], sizes["train"]))
+
+    training = [(split, scenario) for split, scenario in streams if split == "train"]
+    known = dict(zip(training, prefetch(first_pairs, training), strict=True))
     keep = fit_filter(np.array([looks for drawn in known.values() for _, looks in drawn]))
 
     def kept(place: tuple[str, str]) -> list[tuple[object, ...]]:
-        rows = (row for row, looks in chain(known.get(place, ()), streams[place]) if keep(looks))
-        return list(islice(rows, sizes[place[0]]))
+        split, _ = place
+        drawn = chain(known.get(place, ()), streams[place])
+        rows = (row for row, looks in drawn if keep(looks))
+        return list(islice(rows, sizes[split]))
 
     return pd.DataFrame(chain.from_iterable(prefetch(kept, streams)), columns=COLUMNS)
 

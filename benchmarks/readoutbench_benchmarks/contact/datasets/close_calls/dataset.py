@@ -16,9 +16,9 @@ from readoutbench.errors import UserError
 from readoutbench.prefetch import cores, prefetch
 from readoutbench.progress import progress
 from readoutbench.render.sources import RenderedSource
-from readoutbench_benchmarks.contact.datasets.close_calls.scenes import CLIP, scene
+from readoutbench_benchmarks.contact.datasets.close_calls.scenes import CLIP, CLIP_FRAMES, scene
 from readoutbench_benchmarks.contact.datasets.close_calls.trials import trial
-from readoutbench_benchmarks.contact.datasets.simulated.dataset import generated, table_of, videos
+from readoutbench_benchmarks.contact.datasets.simulated.dataset import generated, table_of, trial_id, videos
 
 LIST = Path(__file__).with_name("clips.csv")
 LISTED_WITH = "4.2.0"  # MuJoCo's version
@@ -50,12 +50,19 @@ class Pairs:
 
     def _clip(self, label: bool, number: int, first: int, view: int) -> np.ndarray | None:
         """None unless this machine's physics gives the listed label, as plainly."""
-        made = trial(self.split, self.scenario, number)
-        return made.clip(first, view) if made and made.clear(label)[first] else None
+        made = trial(self.split, self.scenario, number, first + CLIP_FRAMES)
+        if made is None or not made.clear(label)[first]:
+            return None
+        return made.clip(first, view)
 
     def _write(self, path: Path) -> None:
-        pairs = [(self._clip(False, *miss), self._clip(True, *touch)) for miss, touch in self.rows.tolist()]
-        np.save(path, np.array([c for pair in pairs if all(c is not None for c in pair) for c in pair], CLIP))
+        repeated = []
+        for listed_miss, listed_touch in self.rows.tolist():
+            miss = self._clip(False, *listed_miss)
+            touch = self._clip(True, *listed_touch)
+            if miss is not None and touch is not None:
+                repeated += [miss, touch]
+        np.save(path, np.array(repeated, CLIP))
 
     def clips(self) -> np.ndarray:
         return np.asarray(np.load(cached_file("close-calls", self.name, self._write), mmap_mode="r"))
@@ -64,10 +71,11 @@ class Pairs:
 def _listed(size: str) -> list[Pairs]:
     if size not in SIZES:
         raise UserError(f"close-calls has no size {size}; use --size default, or --data simulated.")
-    return [
-        Pairs(split, scenario, rows.iloc[: SIZES[size][split], 2:].to_numpy().reshape(-1, 2, 3))
-        for (split, scenario), rows in pd.read_csv(LIST).groupby(["split", "scenario"])
-    ]
+    listed = []
+    for (split, scenario), rows in pd.read_csv(LIST).groupby(["split", "scenario"]):
+        wanted = rows.drop(columns=["split", "scenario"]).head(SIZES[size][split])
+        listed.append(Pairs(split, scenario, wanted.to_numpy().reshape(-1, 2, 3)))
+    return listed
 
 
 @cache
@@ -83,7 +91,8 @@ def source(split: str, scenario: str, clip: np.ndarray, renderer: str) -> Render
 def clips(size: str, renderer: str) -> Dataset:
     """The videos that models learn from are simulated when they are first asked for."""
     listed = _listed(size)
-    if missing := [pairs for pairs in listed if not pairs.kept]:
+    missing = [pairs for pairs in listed if not pairs.kept]
+    if missing:
         with progress("Simulating clips", sum(2 * len(pairs.rows) for pairs in missing)) as advance:
             for made in prefetch(Pairs.clips, missing):
                 advance(len(made))
@@ -91,7 +100,7 @@ def clips(size: str, renderer: str) -> Dataset:
     sources = {}
     for pairs in listed:
         for clip in pairs.clips():
-            name = f"{pairs.scenario}-{pairs.split}-{clip['number']:05d}"
+            name = trial_id(pairs.scenario, pairs.split, clip)
             records[name] = clip
             sources[name] = source(pairs.split, pairs.scenario, clip, renderer)
 
@@ -101,9 +110,8 @@ def clips(size: str, renderer: str) -> Dataset:
         raise UserError(f"close-calls: {fault}; install mujoco=={LISTED_WITH}, or use --data simulated.")
     dataset = generated("close-calls", table_of(records), sources, size, renderer)
     if len(records) < count:
-        dataset = replace(
-            dataset, ranked=False, notes=(f"{fault}. They are left out, so this is not ranked.",)
-        )
+        note = f"{fault}. They are left out, so this is not ranked."
+        dataset = replace(dataset, ranked=False, notes=(note,))
     return replace(dataset, unlabelled=partial(videos, size, renderer))
 
 

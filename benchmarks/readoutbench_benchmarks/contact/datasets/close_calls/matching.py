@@ -57,7 +57,7 @@ def pairs(trials: Iterable[np.ndarray], matcher: Matcher) -> Iterator[np.ndarray
     Of the pairs within the calipers, the next is the one that leaves the two classes' sums of every measure
     closest. Equal means leave a linear baseline nothing to learn.
     """
-    waiting = list[np.ndarray]()
+    waiting: list[np.ndarray] = []
     imbalance = np.zeros(len(matcher.whitening))
     allowed = IMBALANCE
     trials = iter(trials)
@@ -65,24 +65,33 @@ def pairs(trials: Iterable[np.ndarray], matcher: Matcher) -> Iterator[np.ndarray
         waiting = (waiting + fresh)[-MOST_WAITING:]
         allowed = allowed + IMBALANCE_A_TRIAL * len(fresh)
         pool = np.concatenate(waiting)
-        sides = [pool[pool["label"] == label] for label in (False, True)]
-        if not min(map(len, sides)):
+        misses = pool[~pool["label"]]
+        touches = pool[pool["label"]]
+        if not len(misses) or not len(touches):
             continue
-        without, within = (KDTree(matcher.scores(side)) for side in sides)
-        near = without.sparse_distance_matrix(within, 1, p=np.inf, output_type="ndarray")
-        options = np.stack([near["i"], near["j"]])
-        numbers = np.stack([side["number"][rows] for side, rows in zip(sides, options, strict=True)])
-        a, b = (_measures(side) @ matcher.whitening for side in sides)
-        lengths = (np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * a @ b.T)[*options]
+        miss_tree = KDTree(matcher.scores(misses))
+        touch_tree = KDTree(matcher.scores(touches))
+        near = miss_tree.sparse_distance_matrix(touch_tree, 1, p=np.inf, output_type="ndarray")
+        miss_rows = near["i"]
+        touch_rows = near["j"]
+        numbers = np.stack([misses["number"][miss_rows], touches["number"][touch_rows]])
+
+        of_misses = _measures(misses) @ matcher.whitening
+        of_touches = _measures(touches) @ matcher.whitening
+        squares = np.square(of_misses).sum(1)[:, None] + np.square(of_touches).sum(1)
+        squared_distances = (squares - 2 * of_misses @ of_touches.T)[miss_rows, touch_rows]
         free = numbers[0] != numbers[1]
         while free.any():
-            growth = lengths + 2 * ((b @ imbalance)[options[1]] - (a @ imbalance)[options[0]])
+            # What each pair would add to the squared imbalance.
+            along = (of_touches @ imbalance)[touch_rows] - (of_misses @ imbalance)[miss_rows]
+            growth = squared_distances + 2 * along
             best = np.where(free, growth, np.inf).argmin()
             if imbalance @ imbalance + growth[best] > allowed:
                 break
-            i, j = options[:, best]
-            imbalance = imbalance + b[j] - a[i]
+            miss = miss_rows[best]
+            touch = touch_rows[best]
+            imbalance = imbalance + of_touches[touch] - of_misses[miss]
             used = numbers[:, best]
             free &= ~np.isin(numbers, used).any(0)
             waiting = [one for one in waiting if len(one) and one["number"][0] not in used]
-            yield np.stack([sides[0][i], sides[1][j]])
+            yield np.stack([misses[miss], touches[touch]])

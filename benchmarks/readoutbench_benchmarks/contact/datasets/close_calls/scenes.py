@@ -41,20 +41,27 @@ def _raised(rng: Generator, things: list[Thing]) -> list[Thing]:
     edge = max(agent.position[0], -0.1) + rng.uniform(0.1, 0.42)
     half = ((edge - start) / 2, 0.46 if others[0].fixed else 0.3, height / 2)
     platform = Thing("box", half, (edge - half[0], 0.0, half[2]), friction=0.01, fixed=True)
-    a = 1.25 * patient.half[0]
-    b = 1.25 * patient.half[1]
     mat = replace(
-        patient, half=(a, b, MAT / 2), position=(edge + rng.uniform(0.0, 0.4), patient.position[1], MAT / 2)
+        patient,
+        half=(1.25 * patient.half[0], 1.25 * patient.half[1], MAT / 2),
+        position=(edge + rng.uniform(0.0, 0.4), patient.position[1], MAT / 2),
     )
-    lifted = [replace(t, position=(*t.position[:2], t.position[2] + height)) for t in (agent, *others)]
-    return [lifted[0], mat, *lifted[1:], platform]
+
+    def lifted(thing: Thing) -> Thing:
+        x, y, z = thing.position
+        return replace(thing, position=(x, y, z + height))
+
+    return [lifted(agent), mat, *map(lifted, others), platform]
 
 
 def arranged(split: str, scenario: str, number: int) -> tuple[list[Thing], Generator]:
     """A trial's bodies and its random numbers. No trial of `simulated` has the same seed."""
-    rng = np.random.default_rng([*(zlib.crc32(w.encode()) for w in ("close-calls", split, scenario)), number])
+    words = [zlib.crc32(word.encode()) for word in ("close-calls", split, scenario)]
+    rng = np.random.default_rng([*words, number])
     things = SCENARIOS[scenario](rng)
-    return _raised(rng, things) if scenario in RAISED else things, rng
+    if scenario in RAISED:
+        things = _raised(rng, things)
+    return things, rng
 
 
 def _lighting(rng: Generator, clip: np.ndarray) -> tuple[Light, Vector]:
@@ -62,7 +69,8 @@ def _lighting(rng: Generator, clip: np.ndarray) -> tuple[Light, Vector]:
     exposure, shade, warmth = rng.uniform((0.65, 0.2, -0.08), (1.15, 0.45, 0.08)).tolist()
     power = exposure * (1 - shade) * 4 * np.pi**2 * float(np.square(clip["lamp"] - clip["target"]).sum())
     sky = exposure * shade
-    return Light(tuple(clip["lamp"].tolist()), 1.25 * power, (1 + warmth, 1.0, 1 - warmth)), (sky, sky, sky)
+    lamp = Light(tuple(clip["lamp"].tolist()), 1.25 * power, (1 + warmth, 1.0, 1 - warmth))
+    return lamp, (sky, sky, sky)
 
 
 def scene(split: str, scenario: str, clip: np.ndarray) -> Scene:
@@ -72,7 +80,7 @@ def scene(split: str, scenario: str, clip: np.ndarray) -> Scene:
     target = clip["target"]
     camera = Camera(tuple(clip["eye"].tolist()), tuple(target.tolist()), fov=float(clip["fov"]))
     room = staging.room(rng, camera)
-    (lamp, sky) = _lighting(rng, clip)
+    lamp, sky = _lighting(rng, clip)
     ahead = (target - clip["eye"])[:2]
     behind = [
         extra
@@ -82,9 +90,7 @@ def scene(split: str, scenario: str, clip: np.ndarray) -> Scene:
     coloured = [(thing, staging.colour(rng, thing)) for thing in things + behind] + room
     poses = np.tile(np.array([thing.pose for thing, _ in coloured], np.float32), (CLIP_FRAMES, 1, 1))
     poses[:, : len(things)] = moving
-    meshes = [SHAPES[thing.shape].mesh for thing, _ in coloured]
     bodies = tuple(
-        Body(replace(mesh, vertices=mesh.vertices * np.array(thing.half, "f4")), colour, thing.role)  # type: ignore[arg-type]
-        for mesh, (thing, colour) in zip(meshes, coloured, strict=True)
+        Body(SHAPES[thing.shape].sized(thing.half), colour, thing.role) for thing, colour in coloured
     )
     return Scene(bodies, poses[..., :3], rotations(poses[..., 3:]), camera, (lamp,), sky)

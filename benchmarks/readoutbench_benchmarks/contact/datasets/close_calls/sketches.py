@@ -38,11 +38,11 @@ def landing(patient: Thing, starts: np.ndarray, rays: np.ndarray) -> np.ndarray:
 
 def _blocked(others: Sequence[Thing], poses: np.ndarray, eyes: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """(C, P): the depth at which (C, 3, P) rays meet a body at its (C, N, 7) pose, or infinity."""
-    owners, parts = zip(*((n, part) for n, o in enumerate(others) for part in BOXES[o.shape]), strict=True)
+    owners = [n for n, thing in enumerate(others) for _ in BOXES[thing.shape]]
+    parts = [part for thing in others for part in BOXES[thing.shape]]
     sizes = np.array([others[n].half for n in owners])
-    centres, halves = (
-        (sizes * [getattr(p, name) for p in parts]).astype("f4") for name in ("centre", "half")
-    )
+    centres = (sizes * [part.centre for part in parts]).astype("f4")
+    halves = (sizes * [part.half for part in parts]).astype("f4")
     turns = rotations(poses[..., 3:])[:, owners].swapaxes(2, 3)
     start = turns @ (eyes[:, None] - poses[:, owners, :3])[..., None] - centres[..., None]
     slowness = 1 / (turns @ rays[:, None] + 1e-12)
@@ -58,7 +58,9 @@ def _blob(weights: np.ndarray, places: np.ndarray) -> np.ndarray:
     area = weights.sum(1, keepdims=True)
     there = weights[:, None] > 0
     centre = (weights[:, None] * places).sum(2) / np.maximum(area, 1e-6)
-    return np.hstack([area, centre, np.where(there, places, 1).min(2), np.where(there, places, -1).max(2)])
+    lower_left = np.where(there, places, 1).min(2)
+    upper_right = np.where(there, places, -1).max(2)
+    return np.hstack([area, centre, lower_left, upper_right])
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,14 @@ class Sketch:
 
 def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray) -> Sketch:
     """Of (C,) frames. `marks` is a (C, 3, 1) projected point."""
-    (_, patient, *others) = trial.things
+    _, patient, *others = trial.things
     poses = trial.poses[frames, 2:]
     vertices = trial.vertices[frames]
     count = len(frames)
     agent = cameras.project(vertices)
     lamps = cameras.lamps
+
+    # Rays go through rings in and round the agent, through the mark, and through a grid over the picture.
     centre = (agent[:, :2].min(2, keepdims=True) + agent[:, :2].max(2, keepdims=True)) / 2
     reach = ((agent[:, :2] - centre).swapaxes(1, 2) @ SPOKES).max(1)
     radii = (np.maximum(reach, 0.01)[:, None] * SLANT).min(2)
@@ -96,8 +100,11 @@ def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray
     depth = _blocked(others, poses, cameras.eyes, rays)
     ground = landing(patient, cameras.eyes, rays)
     yellow = (inset(patient, ground) > 0) & np.isinf(depth)
+
+    # The red blob and the yellow one.
     areas = np.tile(np.square(radii), 2) * np.float32(np.pi / 128)
-    covered = depth[:, inside] < (agent[:, 2].min(1) * 0.75 + agent[:, 2].max(1) * 0.25)[:, None]
+    agent_depth = agent[:, 2].min(1) * 0.75 + agent[:, 2].max(1) * 0.25
+    covered = depth[:, inside] < agent_depth[:, None]
     shares = areas / areas.sum(1, keepdims=True)
     overlap = (shares * yellow[:, inside]).sum(1)
     red = _blob(areas * ~covered, places[..., inside])
@@ -105,11 +112,14 @@ def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray
     mat[:, 0] -= overlap * areas.sum(1)
     thumbnail = yellow[:, whole].reshape(count, 4, SIDE // 4, 4, -1).mean((2, 4)).reshape(count, -1)
 
+    # How much of each band of the picture is wall, and how much is other bodies.
     ahead = cameras.axes[:, 2:, :2] / np.linalg.norm(cameras.axes[:, 2:, :2], axis=2, keepdims=True)
-    wall = np.interp(ahead @ (ground[:, :2, whole] - cameras.targets[:, :2, None]), WALLS, (0, 1))[:, 0]
+    behind_target = ahead @ (ground[:, :2, whole] - cameras.targets[:, :2, None])
+    wall = np.interp(behind_target, WALLS, (0, 1))[:, 0]
     rows = np.hstack([wall, np.isfinite(depth[:, whole])]).reshape(count, 8, -1).mean(2)
     backdrop = np.c_[rows, cameras.axes[:, 2, 2], cameras.eyes[:, 2]]
 
+    # What lies on each side of the agent: yellow, shadow or another body.
     near = ground[..., outside]
     bare = np.isinf(depth[:, outside])
     shadow = landing(patient, lamps, vertices - lamps[..., None])[:, :2].swapaxes(1, 2) @ SPOKES
@@ -117,10 +127,10 @@ def sketch(trial: Trial, frames: np.ndarray, cameras: Cameras, marks: np.ndarray
     shaded |= _blocked(others, poses, lamps, near - lamps[..., None]) < 1
     kinds = yellow[:, outside], yellow[:, outside] & shaded, bare & shaded, ~bare
     sides = np.hstack(kinds).reshape(count, -1, 4).mean(2)
+
+    measures = [red, mat, np.abs(red - mat), thumbnail, np.sqrt(sides), backdrop]
     return Sketch(
-        measures=np.hstack(
-            [red, mat, np.abs(red - mat), thumbnail, np.sqrt(sides), backdrop], dtype=np.float32
-        ),
+        measures=np.hstack(measures, dtype=np.float32),
         overlap=overlap,
         border=sides[:, 4:8].mean(1),
         hidden=(shares * covered).sum(1),

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
+from readoutbench.scene import Mesh
 from readoutbench_benchmarks.contact.datasets.close_calls.scenes import CLIP, CLIP_FRAMES, arranged
 from readoutbench_benchmarks.contact.datasets.simulated.physics import (
+    N_FRAMES,
     STEPS_A_FRAME,
     Thing,
     rotations,
@@ -29,10 +31,15 @@ VIEWS = 256
 # camera's, and its elevation.
 VIEW_RANGES = (0, 14, 38, 0.8, -0.45, -0.15, -110, 52), (360, 36, 50, 1.3, 0.45, 0.45, 110, 80)
 LAMP_DISTANCE = 4.5
-# At most 80 for a shape.
-VERTICES = {
-    name: (v := np.unique(s.mesh.vertices, axis=0))[:: 1 + len(v) // 80] for name, s in SHAPES.items()
-}
+MOST_VERTICES = 80
+
+
+def _some_vertices(mesh: Mesh) -> np.ndarray:
+    distinct = np.unique(mesh.vertices, axis=0)
+    return distinct[:: 1 + len(distinct) // MOST_VERTICES]
+
+
+VERTICES = {name: _some_vertices(shape.mesh) for name, shape in SHAPES.items()}
 
 
 @dataclass(frozen=True)
@@ -81,20 +88,30 @@ class Trial:
 
     def clear(self, label: bool) -> np.ndarray:
         """(M,): the clips that end in a plain touch, or else those that plainly have none."""
-        return self.contacts[:, -1] & self.feet[SPAN:].any(1) if label else self.misses
+        if label:
+            return self.contacts[:, -1] & self.feet[SPAN:].any(1)
+        return self.misses
 
     def cameras(self, first: np.ndarray, views: np.ndarray) -> Cameras:
-        azimuth, elevation, fov, half_width, across, up, aslant, high = self.views[views].T
-        (c, ce) = np.cos(np.radians([azimuth, elevation]))
-        (s, se) = np.sin(np.radians([azimuth, elevation]))
-        axes = np.array([[-s, c, 0 * c], [-c * se, -s * se, ce], [-c * ce, -s * ce, -se]]).transpose(2, 0, 1)
+        """The cameras of (C,) clips."""
+        azimuth, elevation, fov, half_width, across, up, lamp_turn, lamp_elevation = self.views[views].T
+        cos, cos_up = np.cos(np.radians([azimuth, elevation]))
+        sin, sin_up = np.sin(np.radians([azimuth, elevation]))
+        rightwards = [-sin, cos, 0 * cos]
+        upwards = [-cos * sin_up, -sin * sin_up, cos_up]
+        forwards = [-cos * cos_up, -sin * cos_up, -sin_up]
+        axes = np.array([rightwards, upwards, forwards]).transpose(2, 0, 1)
+
         aside = half_width[:, None] * (across[:, None] * axes[:, 0] + up[:, None] * axes[:, 1])
         targets = self.poses[first + SPAN, 0, :3] - aside
         slope = np.tan(np.radians(fov / 2))
         eyes = targets - (half_width / slope)[:, None] * axes[:, 2]
         axes[:, :2] *= slope[:, None, None]
-        (c, ce), (s, se) = (turn(np.radians([azimuth + aslant, high])) for turn in (np.cos, np.sin))
-        lamps = targets + LAMP_DISTANCE * np.c_[c * ce, s * ce, se]
+
+        lamp_angles = np.radians([azimuth + lamp_turn, lamp_elevation])
+        cos, cos_up = np.cos(lamp_angles)
+        sin, sin_up = np.sin(lamp_angles)
+        lamps = targets + LAMP_DISTANCE * np.c_[cos * cos_up, sin * cos_up, sin_up]
         return Cameras(*(one.astype(np.float32) for one in (eyes, axes, targets, lamps)))
 
     def clip(self, first: int, view: int) -> np.ndarray:
@@ -112,21 +129,27 @@ class Trial:
         return clip
 
 
-def trial(split: str, scenario: str, number: int) -> Trial | None:
-    """None if the simulation is unsound."""
+def trial(split: str, scenario: str, number: int, n_frames: int = N_FRAMES) -> Trial | None:
+    """Its first `n_frames`, or None if their simulation is unsound."""
     things, rng = arranged(split, scenario, number)
-    simulated = simulate(things)
+    simulated = simulate(things, n_frames)
     if simulated is None:
         return None
-    (poses, gaps) = simulated
-    (agent, patient) = things[:2]
+    poses, gaps = simulated
+    agent, patient = things[:2]
     rng = rng.spawn(1)[0]
+
     own = (VERTICES[agent.shape] * np.array(agent.half, "f4")).T
     vertices = rotations(poses[:, 0, 3:]) @ own + poses[:, 0, :3, None]
-    feet = (vertices[:, 2] < 2 * patient.half[2] + 0.02) & (inset(patient, vertices) > LEAST_INSET)
-    contacts = sliding_window_view(gaps[::STEPS_A_FRAME] <= TOUCHING, CLIP_FRAMES)
-    least = sliding_window_view(gaps, SPAN * STEPS_A_FRAME + 1)[::STEPS_A_FRAME].min(1).clip(0)
+    down = vertices[:, 2] < 2 * patient.half[2] + 0.02
+    feet = down & (inset(patient, vertices) > LEAST_INSET)
+
+    frame_gaps = gaps[::STEPS_A_FRAME]
+    contacts = sliding_window_view(frame_gaps <= TOUCHING, CLIP_FRAMES)
+    steps_of_clips = sliding_window_view(gaps, SPAN * STEPS_A_FRAME + 1)[::STEPS_A_FRAME]
+    least = steps_of_clips.min(1).clip(0)
     level = np.ptp(sliding_window_view(poses[:, 0, 2], CLIP_FRAMES), axis=1) < 0.01
-    misses = (least >= NEAREST_MISS) & (level | (gaps[::STEPS_A_FRAME][SPAN:] >= NEAREST_IN_FLIGHT))
+    ends_far_off = frame_gaps[SPAN:] >= NEAREST_IN_FLIGHT
+    misses = (least >= NEAREST_MISS) & (level | ends_far_off)
     views = rng.uniform(*VIEW_RANGES, (VIEWS, 8))
     return Trial(number, things, poses, vertices, feet, contacts, least, misses, views, rng)

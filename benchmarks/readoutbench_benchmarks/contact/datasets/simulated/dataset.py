@@ -74,7 +74,10 @@ class Quota:
             if not wanted:
                 break
             labels = [label for label in wanted if number > last[label]]
-            if labels and (record := trial(self.split, self.scenario, number, labels)) is not None:
+            if not labels:
+                continue
+            record = trial(self.split, self.scenario, number, labels)
+            if record is not None:
                 found[bool(record["contacts"].any())].append(record)
         np.save(path, np.array(found[False] + found[True], RECORD))
 
@@ -83,12 +86,18 @@ class Quota:
 
 
 def _runs(size: str, sizes: Sizes) -> list[Quota]:
-    return [
-        Quota(split, scenario, trials, Quota(split, scenario, fewer) if fewer < trials else None)
-        for split, trials in sizes[size].items()
-        for fewer in [SIZES[size][split]]
-        for scenario in SCENARIOS
-    ]
+    """A run for each split and scenario. One that is longer than detection's carries on from it."""
+    runs = []
+    for split, trials in sizes[size].items():
+        for_detection = SIZES[size][split]
+        for scenario in SCENARIOS:
+            head = Quota(split, scenario, for_detection) if for_detection < trials else None
+            runs.append(Quota(split, scenario, trials, head))
+    return runs
+
+
+def trial_id(scenario: str, split: str, record: np.ndarray) -> str:
+    return f"{scenario}-{split}-{record['number']:05d}"
 
 
 def _records(runs: Sequence[Quota]) -> dict[str, np.ndarray]:
@@ -98,7 +107,10 @@ def _records(runs: Sequence[Quota]) -> dict[str, np.ndarray]:
         with progress("Simulating trials", sum(run.trials for run in missing)) as advance:
             for made in prefetch(Quota.records, missing):
                 advance(len(made))
-    found = {f"{run.scenario}-{run.split}-{r['number']:05d}": r for run in runs for r in run.records()}
+    found = {}
+    for run in runs:
+        for record in run.records():
+            found[trial_id(run.scenario, run.split, record)] = record
     return {name: found[name] for name in sorted(found)}
 
 
@@ -150,9 +162,8 @@ def _dataset(size: str, renderer: str, sizes: Sizes) -> Dataset:
         name: RenderedSource(f"simulated {_recipe()} {name}", partial(scene, record), renderer)
         for name, record in records.items()
     }
-    return generated(
-        "simulated", table_of(records).assign(cutoff_frame=float(CUTOFF_FRAME)), sources, size, renderer
-    )
+    table = table_of(records).assign(cutoff_frame=float(CUTOFF_FRAME))
+    return generated("simulated", table, sources, size, renderer)
 
 
 def videos(size: str, renderer: str) -> Dataset:

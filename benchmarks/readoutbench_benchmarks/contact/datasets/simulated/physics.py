@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from readoutbench.scene import Vector
+from readoutbench.scene import Role, Vector
 from readoutbench_benchmarks.contact.datasets.simulated.shapes import SHAPES, Part
 
 FPS = 100
@@ -26,7 +26,7 @@ class Thing:
     shape: str
     half: Vector
     position: Vector
-    role: str = "other"
+    role: Role = "other"
     yaw: float = 0.0
     tilt: float = 0.0  # about its own x axis
     velocity: Vector = (0.0, 0.0, 0.0)
@@ -38,21 +38,22 @@ class Thing:
     @property
     def pose(self) -> tuple[float, ...]:
         """Position, then a quaternion with w first."""
-        c = np.cos(self.yaw / 2)
-        s = np.sin(self.yaw / 2)
-        ct = np.cos(self.tilt / 2)
-        st = np.sin(self.tilt / 2)
-        return (*self.position, c * ct, c * st, s * st, s * ct)
+        cos_yaw = np.cos(self.yaw / 2)
+        sin_yaw = np.sin(self.yaw / 2)
+        cos_tilt = np.cos(self.tilt / 2)
+        sin_tilt = np.sin(self.tilt / 2)
+        quaternion = (cos_yaw * cos_tilt, cos_yaw * sin_tilt, sin_yaw * sin_tilt, sin_yaw * cos_tilt)
+        return (*self.position, *quaternion)
 
 
 def rotations(quaternions: np.ndarray) -> np.ndarray:
     """(..., 4) unit quaternions, w first, as (..., 3, 3) matrices."""
     w = quaternions[..., 0, None, None]
-    v = quaternions[..., 1:]
-    cross = v[..., [[0, 2, 1], [2, 0, 0], [1, 0, 0]]] * np.array(
-        [[0, -1, 1], [1, 0, -1], [-1, 1, 0]], v.dtype
-    )
-    return (2 * w * w - 1) * np.eye(3, dtype=v.dtype) + 2 * (v[..., :, None] * v[..., None, :] + w * cross)
+    axis = quaternions[..., 1:]
+    signs = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], axis.dtype)
+    cross_product = axis[..., [[0, 2, 1], [2, 0, 0], [1, 0, 0]]] * signs
+    outer_product = axis[..., :, None] * axis[..., None, :]
+    return (2 * w * w - 1) * np.eye(3, dtype=axis.dtype) + 2 * (outer_product + w * cross_product)
 
 
 def _numbers(values: Any) -> str:
@@ -85,9 +86,10 @@ def describe(things: Sequence[Thing]) -> str:
             meshes.append(f'<mesh name="{name}" vertex="{_numbers(corners.flat)}"/>')
         pose = thing.pose
         joint = "" if thing.fixed else "<freejoint/>"
+        geoms = "".join(_geom(thing, part, name) for part in shape.parts)
         bodies.append(
             f'<body name="{name}" pos="{_numbers(pose[:3])}" quat="{_numbers(pose[3:])}">'
-            f"{joint}{''.join(_geom(thing, p, name) for p in shape.parts)}</body>"
+            f"{joint}{geoms}</body>"
         )
     step = 1 / FPS / STEPS_A_FRAME
     return f"""<mujoco>
@@ -100,8 +102,8 @@ def describe(things: Sequence[Thing]) -> str:
     </mujoco>"""
 
 
-def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
-    """(N_FRAMES, N, 7) poses, and the gap between agent and patient at every step. None if it is unsound."""
+def simulate(things: Sequence[Thing], n_frames: int = N_FRAMES) -> tuple[np.ndarray, np.ndarray] | None:
+    """(n_frames, N, 7) poses, and the gap between agent and patient at every step. None if it is unsound."""
     import mujoco
     from mujoco import rollout
 
@@ -110,16 +112,19 @@ def simulate(things: Sequence[Thing]) -> tuple[np.ndarray, np.ndarray] | None:
     moving = [n for n, thing in enumerate(things) if not thing.fixed]
     data.qvel = [speed for n in moving for speed in (*things[n].velocity, *things[n].spin)]
     mujoco.mj_forward(model, data)
-    if data.ncon and data.contact.dist.min() < -0.002:
+    starts_inside_another = data.ncon and data.contact.dist.min() < -0.002
+    if starts_inside_another:
         return None
     start = np.concatenate([[0.0], data.qpos, data.qvel])
     # A step's sensors describe the state before it.
-    states, gaps = rollout.rollout(model, data, start, nstep=(N_FRAMES - 1) * STEPS_A_FRAME + 1)
+    states, sensed = rollout.rollout(model, data, start, nstep=(n_frames - 1) * STEPS_A_FRAME + 1)
+    gaps = sensed[0, :, 0]
     # A jump in the gap is a failure of the distance sensor, and would be labelled as contact.
-    if data.warning.number.any() or np.abs(np.diff(gaps[0, :, 0])).max() * FPS * STEPS_A_FRAME > FASTEST:
+    closing_speed = np.abs(np.diff(gaps)).max() * FPS * STEPS_A_FRAME
+    if data.warning.number.any() or closing_speed > FASTEST:
         return None
     frames = np.vstack([start, states[0]])[:-1:STEPS_A_FRAME]
-    poses = np.tile(np.array([thing.pose for thing in things], np.float32), (N_FRAMES, 1, 1))
-    poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(N_FRAMES, -1, 7)
+    poses = np.tile(np.array([thing.pose for thing in things], np.float32), (n_frames, 1, 1))
+    poses[:, moving] = frames[:, 1 : 1 + model.nq].reshape(n_frames, -1, 7)
     # Rounding stills a resting body's tremor, which would have it drawn again in every frame.
-    return poses.round(4), gaps[0, :, 0]
+    return poses.round(4), gaps

@@ -1,7 +1,7 @@
 """The seven scenarios, each as a random arrangement of bodies. The action runs towards +x.
 
 None is told the outcome. Speeds, directions and frictions, which one frame cannot show, vary widely enough to
-decide most trials.
+decide most trials. The order in which random numbers are drawn is part of the dataset.
 """
 
 from __future__ import annotations
@@ -27,12 +27,10 @@ def _solid(rng: Generator, x: float, y: float, floor: float = 0.0, shapes: tuple
     """A body of about 30 cm that stands on `floor`."""
     shape = _pick(rng, shapes)
     a, b, c = rng.uniform(0.13, 0.19, 3).tolist()
-    half = {"ball": (a, a, a), "egg": (1.3 * a, a, a), "cylinder": (a, a, c), "box": (a, b, c)}.get(
-        shape, (1.2 * a, 1.2 * a, 1.1 * c)
-    )
-    return Thing(
-        shape, half, (x, y, floor + half[2]), yaw=rng.uniform(0, np.pi), friction=rng.uniform(0.25, 0.6)
-    )
+    halves = {"ball": (a, a, a), "egg": (1.3 * a, a, a), "cylinder": (a, a, c), "box": (a, b, c)}
+    half = halves.get(shape, (1.2 * a, 1.2 * a, 1.1 * c))
+    position = (x, y, floor + half[2])
+    return Thing(shape, half, position, yaw=rng.uniform(0, np.pi), friction=rng.uniform(0.25, 0.6))
 
 
 def _agent(thing: Thing) -> Thing:
@@ -86,7 +84,9 @@ def dominoes(rng: Generator) -> list[Thing]:
         position = (x, rng.normal(0, 0.05), half[2])
         row.append(Thing("box", half, position, yaw=rng.normal(0, 0.15), friction=rng.uniform(0.3, 0.5)))
         x += half[2] * rng.uniform(1.0, 1.55)
-    row[0] = _pushed(row[0], rng.uniform(0.4, 1.0) if rng.random() < 0.4 else rng.uniform(1.8, 4.5))
+    gently = rng.random() < 0.4
+    rate = rng.uniform(0.4, 1.0) if gently else rng.uniform(1.8, 4.5)
+    row[0] = _pushed(row[0], rate)
     last = row.pop()
     patient = _patient(rng, last.position[0] + rng.uniform(0.3, 0.66), rng.normal(0, 0.28))
     return [_agent(last), patient, *row]
@@ -100,7 +100,7 @@ def support(rng: Generator) -> list[Thing]:
         patient = _patient(rng, rng.uniform(0.25, 0.4), rng.normal(0, 0.2))
     tower = []
     x = 0.0
-    top = MAT * on_mat
+    top = MAT if on_mat else 0.0
     for _ in range(2):
         a = rng.uniform(0.1, 0.13)
         c = rng.uniform(0.14, 0.2)
@@ -157,7 +157,7 @@ def link(rng: Generator) -> list[Thing]:
     size = rng.uniform(0.4, 0.48)
     radius = rng.uniform(0.2, 0.25)
     on_mat = rng.random() < 0.4
-    floor = MAT * on_mat
+    floor = MAT if on_mat else 0.0
     peg = Thing("peg", (size, size, size), (0.0, 0.0, floor + size), yaw=rng.normal(0, 0.6), friction=0.6)
     rate = rng.uniform(0.8, 3.2 if on_mat else 4.0)
     peg = replace(peg, spin=(0.0, rate, 0.0), velocity=_heading(rate * size, peg.yaw, rate * 0.4 * size))

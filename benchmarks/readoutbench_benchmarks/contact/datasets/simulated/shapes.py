@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -34,9 +34,16 @@ class Solid:
     mesh: Mesh
     parts: tuple[Part, ...] = (Part("mesh"),)
 
+    def sized(self, half: Vector | np.ndarray) -> Mesh:
+        """The mesh of a body that reaches this far from its centre along each axis."""
+        return replace(self.mesh, vertices=self.mesh.vertices * np.asarray(half, np.float32))
+
 
 def _mesh(vertices: object, polygons: list[tuple[int, ...]], smooth: bool = False) -> Mesh:
-    faces = [(p[0], p[k], p[k + 1]) for p in polygons for k in range(1, len(p) - 1)]
+    """Convex polygons, each as a fan of triangles from its first corner."""
+    faces = []
+    for first, *others in polygons:
+        faces += [(first, second, third) for second, third in pairwise(others)]
     return Mesh(np.array(vertices, np.float32), np.array(faces, np.int32), smooth)
 
 
@@ -47,7 +54,8 @@ def _joined(meshes: list[Mesh]) -> Mesh:
 
 
 def _boxes(*parts: Part) -> Solid:
-    return Solid(_joined([_mesh(CUBE * part.half + part.centre, list(CUBE_QUADS)) for part in parts]), parts)
+    meshes = [_mesh(CUBE * part.half + part.centre, list(CUBE_QUADS)) for part in parts]
+    return Solid(_joined(meshes), parts)
 
 
 def _turned(*strokes: list[tuple[float, float]]) -> Mesh:
@@ -61,16 +69,17 @@ def _turned(*strokes: list[tuple[float, float]]) -> Mesh:
             a = row * AROUND + k
             b = row * AROUND + (k + 1) % AROUND
             # A row on the axis is one point, and would give faces with no area.
-            faces += [(a, b, b + AROUND)] * bool(stroke[row][0] > 1e-6)
-            faces += [(a, b + AROUND, a + AROUND)] * bool(stroke[row + 1][0] > 1e-6)
+            if stroke[row][0] > 1e-6:
+                faces.append((a, b, b + AROUND))
+            if stroke[row + 1][0] > 1e-6:
+                faces.append((a, b + AROUND, a + AROUND))
         meshes.append(_mesh(vertices, faces, smooth=True))
     return _joined(meshes)
 
 
 def _arc(start: float, end: float, radius: float = 1.0, middle: float = 0.0) -> list[tuple[float, float]]:
-    return [
-        (middle + radius * np.cos(a), radius * np.sin(a)) for a in np.radians(np.linspace(start, end, 13))
-    ]
+    angles = np.radians(np.linspace(start, end, 13))
+    return [(middle + radius * np.cos(angle), radius * np.sin(angle)) for angle in angles]
 
 
 def _drum(radius: float, low: float, high: float) -> Mesh:

@@ -16,6 +16,7 @@ from readoutbench_benchmarks.contact.datasets.simulated.shapes import CUBE, LIFT
 RED = (0.8, 0.015, 0.015)
 YELLOW = (0.85, 0.72, 0.02)
 BYSTANDERS = ("box", "ball", "cylinder", "cone", "vase", "stool", "pyramid", "bin")
+FLOOR_PATTERNS = ("chequers", "boards", "joints", None)
 REACH = 3.2  # metres from the camera's target: bodies stay inside this, and the walls outside it
 ROOM = 18.0
 # Spread through a body, as fractions of its size: how many of these the camera sees is its visibility.
@@ -30,11 +31,16 @@ def _placed(points: np.ndarray, poses: np.ndarray) -> np.ndarray:
     return points @ rotations(poses[..., 3:]).swapaxes(-1, -2) + poses[..., None, :3]
 
 
+def _either_side(rng: Generator) -> int:
+    return 1 if rng.random() < 0.5 else -1
+
+
 def aim(rng: Generator, things: Sequence[Thing], first: np.ndarray) -> Camera:
     """A camera that frames the (N, 7) first poses, from either side. It knows nothing of what follows."""
-    points = _placed(np.array([BOUNDS[thing.shape] * thing.half for thing in things]), first).reshape(-1, 3)
+    corners = np.array([BOUNDS[thing.shape] * thing.half for thing in things])
+    points = _placed(corners, first).reshape(-1, 3)
     target = (points.min(0) + points.max(0)) / 2
-    azimuth = np.radians(rng.uniform(35, 125)) * (1 if rng.random() < 0.5 else -1)
+    azimuth = np.radians(rng.uniform(35, 125)) * _either_side(rng)
     elevation = np.radians(rng.uniform(22, 42))
     fov = rng.uniform(42, 55)
     back = np.array(
@@ -50,19 +56,24 @@ def in_view(camera: Camera, things: Sequence[Thing], poses: np.ndarray) -> bool:
     """Whether the agent stays in the picture, and every body in the room, at all of (T, N, 7) poses."""
     agent = _placed(0.8 * BOUNDS[things[0].shape] * things[0].half, poses[:, 0])
     strayed = np.linalg.norm(poses[..., :2] - camera.target[:2], axis=-1).max()
-    return bool(np.abs(project(camera, agent) - 0.5).max() < 0.5 and strayed < REACH - 0.3)
+    off_centre = np.abs(project(camera, agent) - 0.5).max()
+    return bool(off_centre < 0.5 and strayed < REACH - 0.3)
 
 
 def bystanders(rng: Generator, camera: Camera, things: Sequence[Thing], poses: np.ndarray) -> list[Thing]:
     """Up to three objects in view, in front of the action or behind it, that nothing comes near."""
-    spots = np.append(rng.uniform(-2.0, 2.0, (32, 2)) + camera.target[:2], np.full((32, 1), 0.2), axis=1)
+    on_plan = rng.uniform(-2.0, 2.0, (32, 2)) + camera.target[:2]
+    spots = np.append(on_plan, np.full((32, 1), 0.2), axis=1)
     radii = np.array([np.linalg.norm(BOUNDS[thing.shape][0] * thing.half) for thing in things])
-    room = (np.linalg.norm(spots[:, None, None, :2] - poses[..., :2], axis=-1) - radii).min(axis=(1, 2))
-    good = (room > 0.38) & (np.abs(project(camera, spots) - 0.5).max(1) < 0.48)
+    distances = np.linalg.norm(spots[:, None, None, :2] - poses[..., :2], axis=-1)
+    clearance = (distances - radii).min(axis=(1, 2))
+    in_picture = np.abs(project(camera, spots) - 0.5).max(1) < 0.48
     wanted = rng.integers(1, 4)
     placed: list[Thing] = []
-    for x, y, _ in spots[good].tolist():
-        if len(placed) < wanted and all(np.hypot(x - p.position[0], y - p.position[1]) > 0.7 for p in placed):
+    for x, y, _ in spots[(clearance > 0.38) & in_picture].tolist():
+        if len(placed) == wanted:
+            break
+        if all(np.hypot(x - other.position[0], y - other.position[1]) > 0.7 for other in placed):
             shape = BYSTANDERS[rng.integers(len(BYSTANDERS))]
             width = rng.uniform(0.13, 0.23)
             height = width if shape == "ball" else rng.uniform(0.15, 0.38)
@@ -72,23 +83,26 @@ def bystanders(rng: Generator, camera: Camera, things: Sequence[Thing], poses: n
 
 def visibility(camera: Camera, things: Sequence[Thing], poses: np.ndarray) -> np.ndarray:
     """(T, 2): the share of the agent and of the patient that no other body's boxes hide."""
-    probes = _placed(np.array([PROBES * things[0].half, 1.4 * PROBES * things[1].half]), poses[:, :2])
-    owners, centres, halves = zip(
-        *(
-            (n, np.multiply(part.centre, thing.half), np.multiply(part.half, thing.half))
-            for n, thing in enumerate(things)
-            for part in BLOCKS.get(thing.shape, SHAPES[thing.shape].parts)
-            if n >= 2
-        ),
-        strict=True,
-    )
-    boxes = poses[:, list(owners)]
-    ends = np.concatenate(
-        [np.tile(camera.position, (len(poses), 1, 1)), probes.reshape(len(poses), -1, 3)], 1
-    )
+    agent, patient, *others = things
+    probes = _placed(np.array([PROBES * agent.half, 1.4 * PROBES * patient.half]), poses[:, :2])
+    owners = []
+    centres = []
+    halves = []
+    for n, thing in enumerate(others, start=2):
+        for part in BLOCKS.get(thing.shape, SHAPES[thing.shape].parts):
+            owners.append(n)
+            centres.append(np.multiply(part.centre, thing.half))
+            halves.append(np.multiply(part.half, thing.half))
+
+    # The camera and then the probes, in each box's own frame: (T, boxes, 1 + probes, 3).
+    boxes = poses[:, owners]
+    eyes = np.tile(camera.position, (len(poses), 1, 1))
+    ends = np.concatenate([eyes, probes.reshape(len(poses), -1, 3)], 1)
     local = (ends[:, None] - boxes[:, :, None, :3]) @ rotations(boxes[..., 3:]) - np.array(centres)[:, None]
     eye = local[:, :, :1]
-    rays = local[:, :, 1:] - local[:, :, :1] + 1e-12
+    rays = local[:, :, 1:] - eye + 1e-12
+
+    # A ray is inside a box while it is between all three pairs of faces. It reaches its probe at 1.
     middle = -eye / rays
     span = np.array(halves)[:, None] / np.abs(rays)
     enter = (middle - span).max(-1)
@@ -103,7 +117,11 @@ def _cool(rng: Generator, saturation: tuple[float, float], value: tuple[float, f
 
 
 def colour(rng: Generator, thing: Thing) -> Vector:
-    return {"agent": RED, "patient": YELLOW}.get(thing.role) or _cool(rng, (0.3, 0.95), (0.2, 0.8))
+    if thing.role == "agent":
+        return RED
+    if thing.role == "patient":
+        return YELLOW
+    return _cool(rng, (0.3, 0.95), (0.2, 0.8))
 
 
 def _bearing(camera: Camera) -> float:
@@ -130,7 +148,8 @@ def room(rng: Generator, camera: Camera) -> list[tuple[Thing, Vector]]:
         (piece("walls", (ROOM, ROOM, 6), z=-LIFT), wall),
         (piece("walls", (ROOM, ROOM, 0.16), inset=0.01), _cool(rng, (0.0, 0.1), (0.15, 0.85))),
     ]
-    if pattern := ("chequers", "boards", "joints", "")[rng.integers(4)]:
+    pattern = FLOOR_PATTERNS[rng.integers(len(FLOOR_PATTERNS))]
+    if pattern:
         cell = rng.uniform(0.7, 1.0)
         pieces.append((piece(pattern, (cell, cell, 1)), (r, g, b)))
     if rng.random() < 0.6:
@@ -140,7 +159,7 @@ def room(rng: Generator, camera: Camera) -> list[tuple[Thing, Vector]]:
 
 def lighting(rng: Generator, camera: Camera) -> tuple[Light, Vector]:
     """A lamp to one side of the camera, and the sky's radiance."""
-    bearing = _bearing(camera) + np.radians(rng.uniform(20, 65)) * (1 if rng.random() < 0.5 else -1)
+    bearing = _bearing(camera) + np.radians(rng.uniform(20, 65)) * _either_side(rng)
     out = REACH - 0.1
     height = rng.uniform(3.5, 5.0)
     position = (camera.target[0] + out * np.cos(bearing), camera.target[1] + out * np.sin(bearing), height)

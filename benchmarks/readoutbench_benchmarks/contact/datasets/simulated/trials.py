@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
-from readoutbench.scene import Body, Camera, Light, Scene
+from readoutbench.scene import Body, Camera, Light, Role, Scene
 from readoutbench_benchmarks.contact.datasets.simulated import staging
 from readoutbench_benchmarks.contact.datasets.simulated.physics import (
     N_FRAMES,
     STEPS_A_FRAME,
+    Thing,
     rotations,
     simulate,
 )
@@ -27,7 +27,7 @@ BRIEFEST_CONTACT = 5  # frames
 CAMERA_TRIES = 3
 MOST_SIMULATED = 5
 MOST_BODIES = 13
-ROLES: tuple[Any, ...] = ("agent", "patient", "other", "scenery")
+ROLES: tuple[Role, ...] = ("agent", "patient", "other", "scenery")
 
 BODY = np.dtype([("shape", "u1"), ("role", "u1"), ("half", "f4", 3), ("colour", "f4", 3), ("pose", "f4", 7)])
 RECORD = np.dtype(
@@ -46,6 +46,22 @@ RECORD = np.dtype(
 )
 
 
+def _framed(rng: Generator, things: list[Thing], poses: np.ndarray) -> tuple[Camera, list[Thing]] | None:
+    """A camera and bystanders that leave the agent and the patient in sight, if a few tries find them."""
+    for _ in range(CAMERA_TRIES):
+        camera = staging.aim(rng, things, poses[0])
+        if not staging.in_view(camera, things, poses[::5]):
+            continue
+        extras = staging.bystanders(rng, camera, things, poses[::3])
+        moving = poses[::15]
+        extra_poses = np.reshape([extra.pose for extra in extras], (-1, 7))
+        still = np.tile(extra_poses, (len(moving), 1, 1))
+        seen = staging.visibility(camera, things + extras, np.concatenate([moving, still], axis=1))
+        if seen.min() >= 0.25 and seen.mean(0).min() >= 0.6:
+            return camera, extras
+    return None
+
+
 def trial(
     split: str, scenario: str, number: int, labels: Sequence[bool] = (False, True)
 ) -> np.ndarray | None:
@@ -58,23 +74,18 @@ def trial(
     poses, gaps = simulated
     contacts = gaps[::STEPS_A_FRAME] <= TOUCHING
     clear = contacts.sum() >= BRIEFEST_CONTACT or gaps.min() >= NEAREST_MISS
-    if not clear or gaps[: CUTOFF_FRAME * STEPS_A_FRAME].min() <= TOUCHING or contacts.any() not in labels:
+    too_early = gaps[: CUTOFF_FRAME * STEPS_A_FRAME].min() <= TOUCHING
+    if not clear or too_early or contacts.any() not in labels:
         return None
 
-    for _ in range(CAMERA_TRIES):
-        camera = staging.aim(rng, things, poses[0])
-        if not staging.in_view(camera, things, poses[::5]):
-            continue
-        extras = staging.bystanders(rng, camera, things, poses[::3])
-        still = np.tile(np.reshape([extra.pose for extra in extras], (-1, 7)), (len(poses[::15]), 1, 1))
-        seen = staging.visibility(camera, things + extras, np.concatenate([poses[::15], still], axis=1))
-        if seen.min() >= 0.25 and seen.mean(0).min() >= 0.6:
-            break
-    else:
+    framed = _framed(rng, things, poses)
+    if framed is None:
         return None
-
-    bodies = [(thing, staging.colour(rng, thing)) for thing in things + extras] + staging.room(rng, camera)
+    camera, extras = framed
+    bodies = [(thing, staging.colour(rng, thing)) for thing in things + extras]
+    bodies += staging.room(rng, camera)
     lamp, sky = staging.lighting(rng, camera)
+
     record = np.zeros((), RECORD)
     record["number"] = number
     record["contacts"] = contacts
@@ -101,14 +112,11 @@ def scene(record: np.ndarray) -> Scene:
     turns = np.tile(rotations(rows["pose"][:, 3:]), (N_FRAMES, 1, 1, 1))
     poses[:, :simulated] = moved
     turns[:, :simulated] = rotations(moved[..., 3:])
-    meshes = [SHAPES[NAMES[shape]].mesh for shape in rows["shape"]]
-    bodies = tuple(
-        Body(replace(mesh, vertices=mesh.vertices * half), tuple(colour), ROLES[role])
-        for mesh, half, colour, role in zip(
-            meshes, rows["half"], rows["colour"].tolist(), rows["role"], strict=True
-        )
-    )
+    bodies = []
+    for row in rows:
+        mesh = SHAPES[NAMES[row["shape"]]].sized(row["half"])
+        bodies.append(Body(mesh, tuple(row["colour"].tolist()), ROLES[row["role"]]))
     eye, target, lamp, tint, sky = map(tuple, record["view"].tolist())
     camera = Camera(eye, target, fov=float(record["fov"]))
     light = Light(lamp, float(record["power"]), tint)
-    return Scene(bodies, poses[..., :3], turns, camera, (light,), sky)
+    return Scene(tuple(bodies), poses[..., :3], turns, camera, (light,), sky)
