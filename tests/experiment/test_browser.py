@@ -64,6 +64,7 @@ def host(tmp_path, installed, monkeypatch):
 def person(browser, host, tmp_path):
     person = Person(browser, tmp_path / "answers")
     yield person
+    browser.get("about:blank")  # a clip would otherwise go on playing through later tests
     forget(person, host)
 
 
