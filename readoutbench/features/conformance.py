@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from readoutbench.cache import cached_file, digest
+from readoutbench.cache.code import code_digest
 from readoutbench.datasets import SNIPPET_SECONDS, Item
 from readoutbench.errors import UserError
 from readoutbench.features.encoding import encode_items
@@ -147,3 +150,18 @@ def check_representation(
             )
         passed.append("stable fingerprint")
     return passed
+
+
+def check_once(rep: Representation, layers: Sequence[str], settings: Settings, items: Sequence[Item]) -> None:
+    """A model that declares its size gets inputs of one shape from every dataset, so its pass is cached."""
+
+    def check(draft: Path) -> None:
+        draft.write_text("\n".join(check_representation(rep, layers, settings, items)))
+
+    if not (rep.size and rep.fingerprint):
+        check_representation(rep, layers, settings, items)
+        return
+    frames = None if rep.needs == "images" else [len(item.frames) for item in items]
+    how = settings.grid, settings.device, settings.arithmetic
+    key = digest(identity(rep), layers, frames, how, code_digest(__name__))
+    cached_file("layers", f"{key}.txt", check)

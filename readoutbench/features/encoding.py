@@ -79,10 +79,10 @@ def _checked(output: Any, layer: str, batch: Batch, inputs: Sequence[_Input]) ->
         raise UserError("Several layers were asked for; `encode` must return a dictionary of them.")
     tokens = output if isinstance(output, Tokens) else Tokens(output)
     values: Any = tokens.values
-    # A copy, because a model may write its next batch into the same memory.
-    values = np.array(
-        values.detach().float().cpu().numpy() if hasattr(values, "detach") else values, np.float32
-    )
+    values = values.detach().float().cpu().numpy() if hasattr(values, "detach") else np.asarray(values)
+    # A model may write its next batch into the same memory, unless that is the array's own and read-only.
+    is_frozen = values.flags.owndata and not values.flags.writeable
+    values = values.astype(np.float32, copy=not is_frozen)
     if values.ndim not in (2, 3) or len(values) != len(inputs):
         raise UserError(
             f"Layer {layer!r} has shape {values.shape} for a batch of {len(inputs)}; "

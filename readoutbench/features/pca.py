@@ -15,12 +15,14 @@ from readoutbench.store import pad_tokens
 FEWEST_ITEMS = 256
 FEWEST_ROWS = 12_000
 MOST_ITEMS = 4096
+# Cells of one picture are much alike, so of a sample with more tokens than this, a random share is used.
+MOST_ROWS = 2**14
 MOST_SAMPLE_BYTES = 2**29
 LARGEST_HALF = 65504
 # Up to this many columns, or this many rows, the components are exact. Beyond both, subspace iteration.
 EXACT_COLUMNS = 2048
 EXACT_ROWS = 1024
-ITERATIONS = 8
+ITERATIONS = 4
 # Directions with less than this share of the largest variance are float32 rounding.
 NOISE = 1e-7
 
@@ -34,6 +36,7 @@ def fit_pca(
     `(x - mean) @ components.T * scale` has a mean variance of 1. Components past the data's rank are zero.
     """
     import torch
+    from scipy.linalg import eigh
 
     counts = []
     totals = []
@@ -59,8 +62,10 @@ def fit_pca(
             basis = torch.linalg.qr(image).Q.to(device)
     reduced = (x if basis is None else x @ basis for x in centred())
     covariance = sum((x.T @ x).cpu().double() for x in reduced) / rows
-    values, vectors = torch.linalg.eigh(covariance)
-    kept = min(width, int((values > NOISE * values[-1]).sum()))
+    size = len(covariance)
+    largest = eigh(covariance.numpy(), subset_by_index=(max(0, size - width), size - 1))
+    values, vectors = map(torch.from_numpy, largest)
+    kept = int((values > NOISE * values[-1]).sum())
     top = vectors.flip(1)[:, :kept].float()
     top = (top if basis is None else basis.cpu() @ top).T.numpy()
 
@@ -90,11 +95,14 @@ def is_enough(sample: Sequence[Any], alignment: Alignment) -> bool:
 
 def fit_sample(sample: Sequence[Tokens], alignment: Alignment, device: str) -> dict[str, np.ndarray]:
     longest = max(tokens.values.shape[1] for tokens in sample)
+    count = sum(np.sum(_rows(tokens, alignment).mask) for tokens in sample)
 
     def blocks() -> Iterator[np.ndarray]:
+        random = np.random.default_rng(0)
         for tokens in sample:
             rows = _rows(pad_tokens(tokens, longest), alignment)
-            yield rows.values.reshape(-1, rows.values.shape[2]) if rows.mask.all() else rows.values[rows.mask]
+            used = rows.mask & (random.random(rows.mask.shape) < MOST_ROWS / count)
+            yield rows.values.reshape(-1, rows.values.shape[2]) if used.all() else rows.values[used]
 
     return fit_pca(blocks, alignment.width, device)
 

@@ -25,8 +25,8 @@ FEWEST_FRAMES = 512
 SAMPLE_FRAMES = 16
 FEWEST_SAMPLED = 2
 PCA_ROWS = 512
-# How far aligned features may move, as a share of their spread.
-TOLERANCE = 0.1
+# How far aligned features may move, as a share of their spread. They then still correlate at 0.99.
+TOLERANCE = 0.14
 
 
 def _sample(extraction: Extraction) -> list[Item]:

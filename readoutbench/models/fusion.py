@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._guards import TracingContext, tracing
+from torch._subclasses import FakeTensorMode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
@@ -218,7 +220,9 @@ def _rewritten(function: Program, example: torch.Tensor, dtype: torch.dtype) -> 
         with _StayInTorch():
             return function(pixels)
 
-    traced = make_fx(recorded, pre_dispatch=True)(example)
+    # Without this, torch makes a new mode for every tensor that it records, which is half of the work.
+    with tracing(TracingContext(FakeTensorMode(allow_fallback_kernels=True))):
+        traced = make_fx(recorded, pre_dispatch=True)(example)
     graph = traced.graph
     constants = _constants(traced)
     convolutions = _fuse(graph, constants, dtype)

@@ -86,6 +86,7 @@ class Runner:
         joined = {}
         for number, layer in enumerate(self.layouts):
             values = np.concatenate([part[number].values for part in parts])
+            values.flags.writeable = False  # which spares it a copy
             joined[layer] = replace(parts[0][number], values=values)
         return joined
 

@@ -65,11 +65,14 @@ class Reactions:
         fitting = [
             one for one in readings if len(one) == tensor.ndim and tensor.shape[one.index("N")] == batch
         ]
+        squares = {}  # by the batch's axis, since readings that share it share this work
         for axes in fitting:
-            view = arranged(tensor, axes)
-            # Untrained networks can have features so small that their squares would vanish.
-            change = (view[1:] - view[:1]).div_(view[0].abs().max().clamp(min=1e-30))
-            distances = change.square_().sum(-1).sqrt().flatten(1)
+            place = axes.index("N")
+            if place not in squares:
+                unchanged, changed = tensor.split([1, batch - 1], place)
+                # Untrained networks can have features so small that their squares would vanish.
+                squares[place] = (changed - unchanged).div_(unchanged.abs().max().clamp(min=1e-30)).square_()
+            distances = arranged(squares[place], axes).sum(-1).sqrt().flatten(1)
             self.moves.setdefault(axes, []).append(distances.numpy())
 
     def sizes(self, axes: str) -> dict[str, int]:

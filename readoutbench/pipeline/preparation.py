@@ -14,7 +14,7 @@ from readoutbench.datasets import Dataset, Item
 from readoutbench.errors import Unsuited, UserError, some, unknown
 from readoutbench.evaluation.declaration import short_name
 from readoutbench.features import representations
-from readoutbench.features.conformance import check_representation
+from readoutbench.features.conformance import check_once
 from readoutbench.features.extraction import Extraction, applied
 from readoutbench.features.precision import automatic_precision
 from readoutbench.features.supplied import adopt, check_match, stated_origin
@@ -90,7 +90,7 @@ def make_features(prepared: Preparation) -> dict[str, FeatureFile]:
 
         say_once(describe_device(settings.device))
         sample = list({item.stimulus: item for item in sorted(items, key=lambda one: one.id)}.values())[:3]
-        check_representation(rep, prepared.layers, settings, sample)
+        check_once(rep, prepared.layers, settings, sample)
 
     extraction = prepared.extraction()
     if not prepared.for_scores:

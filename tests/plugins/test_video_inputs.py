@@ -67,7 +67,7 @@ def rep(request, tmp_path_factory):
 def frames_given(rep, task, dataset, monkeypatch):
     """The frames' numbers in each clip that reached the network's first convolution, and the items."""
     monkeypatch.setattr("readoutbench.models.inference.fused", lambda *_: None)
-    monkeypatch.setattr("readoutbench.pipeline.preparation.check_representation", lambda *_: [])
+    monkeypatch.setattr("readoutbench.pipeline.preparation.check_once", lambda *_: [])
     prepared = prepare(rep, task, Settings(data=dataset, pca=False, device="cpu"))
     clips = set()
 
