@@ -98,7 +98,7 @@ def test_the_same_c_and_predictions_as_the_grid_search(tmp_path, seed):
     x, y, x_test, y_test = evaluator_files(tmp_path / "ocd", 150, 50, seed)
     dataset = dataset_of(150, 50)
     features = FeatureFile(read_features(tmp_path / "ocd/test_features.hdf5", dataset, "ocd"))
-    ours = official.evaluate(Detection(), dataset, {"features": features}, Settings())
+    ours = official.evaluate(Detection(), "ocd", dataset, {"features": features}, Settings())
     theirs = grid_search(x, y)
     half = x_test.astype(np.float16)
     assert ours.readout.c == theirs.best_params_["logisticregression__C"]
@@ -116,7 +116,7 @@ def test_the_evaluators_files_are_checked(tmp_path):
     converted = read_features(path, dataset, "ocp")
     assert read_features(converted, dataset, "ocp") is None
     with pytest.raises(UserError, match="above 65,504"):
-        official.evaluate(Prediction(), dataset, {"f": FeatureFile(converted)}, Settings())
+        official.evaluate(Prediction(), "ocp", dataset, {"f": FeatureFile(converted)}, Settings())
     with pytest.raises(UserError, match="--task contact-prediction"):
         read_features(path, dataset, "ocd")
     with pytest.raises(UserError, match=r"lacks 2 stimuli: .*_0002"):
