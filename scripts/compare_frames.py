@@ -81,7 +81,7 @@ def validated(prepared: Preparation, features: FeatureFile) -> str:
     predictor = readout.fit(design.problem(features, settings))
     scores = predictor.predict(Examples(features, list(design.of("validation")["id"])))
     accuracy = design.problem(features, settings, "accuracy").judge(scores)
-    auc = design.problem(features, settings, "auc").judge(scores)
+    auc = design.problem(features, settings).judge(scores)
     return f"accuracy {accuracy:.3f}, AUC {auc:.3f}"
 
 
