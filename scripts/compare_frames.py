@@ -14,8 +14,9 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 
-from readoutbench.cache import atomic
+from readoutbench.cache import atomic, digest
 from readoutbench.evaluation import searching
 from readoutbench.features.extraction import extract_items
 from readoutbench.features.representations import identity
@@ -23,7 +24,7 @@ from readoutbench.pipeline.preparation import Preparation, prepare
 from readoutbench.protocols import Batch, Representation, Tokens
 from readoutbench.registry import find_task
 from readoutbench.settings import Settings
-from readoutbench.store import Examples, FeatureFile, write_features
+from readoutbench.store import FeatureFile, write_features
 
 # The number of frames, and whether they are joined. The most come first, as they are cheaper drawn together.
 WAYS = {"three-frames": (3, True), "default": (2, True), "last-frame": (1, True), "separate": (2, False)}
@@ -71,18 +72,29 @@ def write_way(prepared: Preparation, model: Remembering, way: str, path: Path) -
         write_features(draft, items, blocks, (features.tokens, features.width), {})
 
 
-def validated(prepared: Preparation, features: FeatureFile) -> str:
-    """The validation accuracy and AUC of the task's searched readout."""
+def _fold(table: pd.DataFrame, number: int, folds: int) -> pd.DataFrame:
+    """The training and validation stimuli, of which one fold's groups now validate."""
+    known = table[table["split"] != "test"]
+    held = known["group"].map(lambda group: int(digest(group), 16) % folds == number)
+    return known.assign(split=np.where(held, "validation", "train"))
+
+
+def validated(prepared: Preparation, features: FeatureFile, folds: int) -> str:
+    """The searched readout's accuracy and AUC: on the validation split, or in each of several folds."""
     task = prepared.task.given
     settings = prepared.settings
     search = searching.shipped_search(task, prepared.dataset, settings)
     readout = searching.chosen_readout(task, search, settings)
-    design = task.cut(prepared.dataset.table)
-    predictor = readout.fit(design.problem(features, settings))
-    scores = predictor.predict(Examples(features, list(design.of("validation")["id"])))
-    accuracy = design.problem(features, settings, "accuracy").judge(scores)
-    auc = design.problem(features, settings).judge(scores)
-    return f"accuracy {accuracy:.3f}, AUC {auc:.3f}"
+    table = prepared.dataset.table
+    tables = [_fold(table, number, folds) for number in range(folds)] if folds > 1 else [table]
+    figures = []
+    for design in map(task.cut, tables):
+        problem = design.problem(features, settings)
+        scores = readout.fit(problem).predict(problem.validation)
+        accuracy = design.problem(features, settings, "accuracy").judge(scores)
+        figures.append([accuracy, problem.judge(scores)])
+    accuracy, auc = np.mean(figures, axis=0)
+    return f"accuracy {accuracy:.3f}, AUC {auc:.3f}; by fold {np.round(figures, 3).tolist()}"
 
 
 @click.command(help=__doc__)
@@ -93,9 +105,18 @@ def validated(prepared: Preparation, features: FeatureFile) -> str:
 @click.option("--way", "ways", multiple=True, type=click.Choice(list(WAYS)), default=list(WAYS))
 @click.option("--size", default="default")
 @click.option("--precision", default="bf16")
+@click.option("--folds", default=1, help="Cross-validate over the training and validation stimuli together.")
 @click.option("--fit/--no-fit", default=True, help="Fit the readout, or only keep the features.")
 def main(
-    rep: str, layer: str, task: str, folder: Path, ways: list[str], size: str, precision: str, fit: bool
+    rep: str,
+    layer: str,
+    task: str,
+    folder: Path,
+    ways: list[str],
+    size: str,
+    precision: str,
+    folds: int,
+    fit: bool,
 ) -> None:
     prepared = prepare(rep, find_task(task), Settings(layer=(layer,), size=size, precision=precision))
     model = Remembering(prepared.rep, layer)
@@ -105,7 +126,7 @@ def main(
         if not path.exists():
             write_way(prepared, model, way, path)
         if fit:
-            click.echo(f"{rep} {layer}, {task}, {way}: {validated(prepared, FeatureFile(path))}")
+            click.echo(f"{rep} {layer}, {task}, {way}: {validated(prepared, FeatureFile(path), folds)}")
 
 
 if __name__ == "__main__":
