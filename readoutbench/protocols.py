@@ -93,6 +93,10 @@ class Representation(Plugin, Protocol):
         return None
 
 
+def never_stop(figures: Sequence[float]) -> bool:
+    return False
+
+
 def _yes_or_no() -> Target:
     from readoutbench.targets import YesNo
 
@@ -112,7 +116,7 @@ class Problem:
     seed: int = 0
     device: str = "cpu"
     quick: bool = False  # a search wants one fit, and not the mean of several
-    stop: Callable[[Sequence[float]], bool] = lambda figures: False  # sees the judge's figures so far
+    stop: Callable[[Sequence[float]], bool] = never_stop  # sees the judge's figures so far
     target: Target = field(default_factory=_yes_or_no)
     recipe: Mapping[str, Any] = field(default_factory=dict)  # the task's changes to `readouts.recipes.Recipe`
 

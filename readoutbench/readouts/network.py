@@ -6,7 +6,6 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,14 @@ import torch
 
 from readoutbench.errors import UserError
 from readoutbench.models.devices import seeded
-from readoutbench.protocols import Predictor, Problem
+from readoutbench.protocols import Predictor, Problem, never_stop
 from readoutbench.readouts.recipes import Recipe, recipe_for
 from readoutbench.readouts.stacks import Muon
 from readoutbench.store import Examples
 from readoutbench.training.descent import descend
 
 BATCH = 64
-CHECKS = 10
+CHECKS = 10  # on validation data, where a search may stop the training
 # Which row of a bag is highest is settled once an epoch, and at most about this many times.
 MOST_REFRESHES = 30
 BLOCK_NUMBERS = 2**21
@@ -71,7 +70,7 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
     """Minimise the target's loss on each bag's highest row, in batches with equal classes.
 
     `forward(tokens)` gives (fits, batch, outputs), and a prediction comes from the mean over fits. The
-    network is left as it was at the best of ten checks on validation data.
+    learning rate falls to zero and the last weights are kept, since a best checkpoint is a noisy choice.
     """
     train = problem.train
     bags = problem.bags
@@ -106,13 +105,10 @@ def fit_network(problem: Problem, network: Any, forward: Callable[[Any], torch.T
     checks = {round(steps * (n + 1) / CHECKS) for n in range(CHECKS)}
     figures = list[float]()
     for step, _ in descend(loss, _optimisers(weights, recipe), share, range(steps)):
-        if step + 1 in checks:
+        if step + 1 in checks and problem.stop is not never_stop:
             figures.append(problem.judge(predict(problem.validation)))
-            if figures[-1] == max(figures):
-                best = deepcopy(network.state_dict())
             if problem.stop(figures):
                 break
-    network.load_state_dict(best)
     facts = {"stopped_early": True} if step + 1 < steps else {}
     return Predictor(predict, sum(weight.numel() for weight in weights), facts, each_fit=each_fit)
 
