@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 
 from readoutbench import Dataset, Settings
-from readoutbench.evaluation import LabelledTask, method, people
+from readoutbench.evaluation import LabelledTask, method, people, strata
 from readoutbench.evaluation.answers import Answers
 from readoutbench.evaluation.scoring import ability
 from readoutbench.registry import find_readout
@@ -84,7 +84,7 @@ def studies(target: str, stimuli: int, grouped: bool, seed: int) -> Iterator[tup
     layers = {str(n): FeatureArray(ids, _noise(random, group, FEATURES)) for n in range(DRAWS_A_TABLE)}
     folds = method.fit_folds(LabelledTask(), dataset, layers, LINEAR, Settings(device="cpu"))
     for fits in zip(*(fold.fits for fold in folds), strict=True):
-        yield method.joined(fit.test for fit in fits), _people(random, table, group, target_of(labels))
+        yield strata.joined(fit.test for fit in fits), _people(random, table, group, target_of(labels))
 
 
 def covered(found: Sequence[Mapping[str, Estimate]], target: str) -> dict[str, float]:

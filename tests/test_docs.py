@@ -1,5 +1,6 @@
 """The manual's commands and examples. Those that take minutes or need downloads are parsed, not run."""
 
+import math
 import re
 import shlex
 import subprocess
@@ -142,3 +143,9 @@ def test_a_task_with_a_method_of_its_own():
     (result,) = readoutbench.run("pixels", f"{ROOT}/tests/own_method.py:Bars")
     assert result.metrics["accuracy"].value == 1
     run(["leaderboard"])
+
+
+def test_the_training_loop(tmp_path, monkeypatch):
+    monkeypatch.setenv("READOUTBENCH_DATA", str(tmp_path))
+    exec(blocks("suite.md", "python")[0], found := {})
+    assert -1 < found["scores"]["ability"] < 1 and math.isnan(found["scores"]["likeness"])

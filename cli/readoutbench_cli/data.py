@@ -51,7 +51,7 @@ def show(item: tuple[str, ...], more: tuple[str, ...], **arguments: Any) -> None
 @data.command()
 @click.argument("name")
 @WHOSE
-@options.settings("size", "renderer", "data_option", "protocol")
+@options.settings("size", "renderer", "data_option", "protocol", "question")
 @click.option("--side", type=int, help="Draw generated stimuli as for a model of this many pixels.")
 @click.option("--trials", is_flag=True, help="Also write each trial as people see it: a video or a picture.")
 @click.option("--labels", is_flag=True, help="Also write each trial's label and split, as labels.csv.")

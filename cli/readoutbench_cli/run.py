@@ -105,7 +105,8 @@ def run(as_json: bool, dry_run: bool, figures: bool, **arguments: Any) -> None:
 def score(predictions: str, as_json: bool, **arguments: Any) -> None:
     """Score a table of predictions from any source.
 
-    PREDICTIONS has the columns stimulus and probability, or is the Physion evaluator's result file.
+    PREDICTIONS has the column stimulus, and either probability or an answer in words. It may also be the
+    Physion evaluator's result file.
     """
     _print([readoutbench.score(predictions, **arguments)], as_json)
 

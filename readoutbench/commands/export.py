@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from PIL import Image
 
 from readoutbench.datasets import Dataset, Item
@@ -16,9 +17,10 @@ from readoutbench.files.spreadsheets import as_text
 from readoutbench.files.stimuli import FRAMES_A_READ, write_stimulus
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import tracked
-from readoutbench.registry import find_protocol
+from readoutbench.registry import find_protocol, question_of
 from readoutbench.registry.data import find_dataset, task_of
 from readoutbench.settings import Settings
+from readoutbench.targets import target_of
 
 
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -76,6 +78,13 @@ def _write_items(folder: Path, items: Sequence[Item], side: int | None) -> None:
     _write_table(folder / "items.csv", ["id", "split", "stimulus", "files", "times"], rows)
 
 
+def _write_question(folder: Path, question: str, labels: pd.Series) -> None:
+    """As a prompt for a model that answers in words."""
+    options = target_of(labels).class_names
+    how = f"Start your answer with one of: {', '.join(options)}." if options else "Answer with one number."
+    (folder / "question.txt").write_text(f"{question}\n{how}\n", "utf-8")
+
+
 def export_data(
     name: str | Path,
     out: str | Path,
@@ -87,10 +96,10 @@ def export_data(
 ) -> Path:
     """Write a task's items into the folder `out`, as PNG files and `items.csv`, without their labels.
 
-    `trials` adds each trial as a person sees it, a video or a picture, and `trials.csv`. `labels` adds
-    `labels.csv`, with each trial's label and split. Generated stimuli are drawn as they are for a model whose
-    input is `side` pixels; by default, at their largest. Other keywords are `Settings` fields. Files already
-    in `out` are never replaced.
+    `question.txt` holds the question. `trials` adds each trial as a person sees it, a video or a picture, and
+    `trials.csv`. `labels` adds `labels.csv`, with each trial's label and split. Generated stimuli are drawn
+    as they are for a model whose input is `side` pixels; by default, at their largest. Other keywords are
+    `Settings` fields. Files already in `out` are never replaced.
     """
     found = task_of(name, task)
     chosen = replace(Settings.of(**settings), data=name)
@@ -99,6 +108,7 @@ def export_data(
     items = sorted(items, key=lambda item: (item.stimulus, item.id))
     with drafted_folder(Path(out)) as draft:
         _write_items(draft, items, side)
+        _write_question(draft, question_of(found, chosen), found.trials(dataset, chosen)["label"])
         if trials:
             _write_trials(draft, dataset, list(found.trials(dataset, chosen).itertuples()), side)
         if labels:

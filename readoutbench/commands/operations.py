@@ -63,7 +63,7 @@ def _as_file(table: Any) -> Iterator[tuple[Path, str]]:
 
 
 def score(predictions: Any, task: str, out: str | Path | None = None, **settings: Any) -> Result:
-    """Score a file or a DataFrame of `stimulus` and `probability`. It is saved if `out` is given."""
+    """Score a file or a DataFrame of `stimulus`, and `probability` or `answer`. `out` saves the result."""
     from readoutbench.pipeline.record import describe_run, make_result
 
     found = find_task(task)

@@ -77,8 +77,8 @@ class LabelledTask(Declaration):
     def score(self, path: Path, settings: Settings) -> tuple[Dataset, Evaluation]:
         from readoutbench.evaluation import predictions
 
-        dataset = self.labelled(find_provider(self, settings).labels(settings), settings)
-        return dataset, predictions.score(self, path, dataset, settings)
+        labelled = self.labelled(find_provider(self, settings).labels(settings), settings)
+        return labelled, predictions.score(self, path, labelled, settings)
 
 
 class YesNoTask(LabelledTask):

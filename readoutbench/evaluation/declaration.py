@@ -60,6 +60,12 @@ class Declaration(Task):
     ladder: Sequence[Any] = LADDER  # readouts, smallest first
     captions: Mapping[str, str] = {}  # a few words on each baseline, and on each of the dataset's `facts`
 
+    # The baselines that look at the stimuli. `score` names them where it has only the labels.
+    stimulus_baselines: Sequence[str] = ()
+    answer_words: Mapping[
+        str, Any
+    ] = {}  # further words that `score` reads, each with the label that it means
+
     def cut(self, table: pd.DataFrame, searching: bool = False) -> Design:
         """The items of a table of stimuli. By default, each is one item: a picture, or a whole video."""
         from readoutbench.evaluation.design import Design

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -16,8 +16,8 @@ from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
 from readoutbench.evaluation.scoring import ability, score_stimuli
-from readoutbench.evaluation.shortcuts import shortcut_features, shortcuts
-from readoutbench.evaluation.strata import with_strata
+from readoutbench.evaluation.shortcuts import all_shortcuts
+from readoutbench.evaluation.strata import joined
 from readoutbench.evaluation.training_noise import with_training_noise
 from readoutbench.protocols import Readout
 from readoutbench.registry import find_readout
@@ -40,7 +40,6 @@ class Fold:
     """
 
     dataset: Dataset
-    cut: Design  # as the task cuts the stimuli
     design: Design  # as the features have them
     fits: Sequence[Fit]  # one for each layer
     chosen: Fit
@@ -62,17 +61,11 @@ def fit_folds(
     settings: Settings,
 ) -> list[Fold]:
     folds = []
-    for divided in splits.folds(dataset):
-        cut = replace(task.cut(divided.table), is_fold=splits.is_cross_validated(dataset))
+    for divided, cut in splits.designed_folds(task, dataset):
         design = _as_encoded(cut, features)
         fits = fit_layers(readout, design, features, settings)
-        folds.append(Fold(divided, cut, design, fits, best_layer(fits)))
+        folds.append(Fold(divided, design, fits, best_layer(fits)))
     return folds
-
-
-def joined(folds: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Every fold's test stimuli, as one test set."""
-    return with_strata(pd.concat(folds).sort_values("id"))
 
 
 def _threshold(fit: Fit) -> dict[str, float]:
@@ -84,12 +77,6 @@ def _readout_record(name: str, readout: Readout, fit: Fit) -> ReadoutRecord:
     chosen_by_fitting = {**(fit.predictor.facts or {}), **_threshold(fit)}
     fixed = {"name": name, "parameters": fit.predictor.parameters, "shape": readout.shape}
     return ReadoutRecord.model_validate({**readout.shape, **chosen_by_fitting, **fixed})
-
-
-def _baselines(task: Declaration, dataset: Dataset, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
-    features = shortcut_features(task, dataset)
-    by_fold = [shortcuts(task, fold.dataset, fold.cut, features) for fold in folds]
-    return {name: joined(found[name] for found in by_fold) for name in by_fold[0]}
 
 
 def _layer_scores(folds: Sequence[Fold]) -> dict[str, dict[str, Estimate]]:
@@ -138,7 +125,7 @@ def evaluate(
     shown = next(fold for fold in folds if fold.chosen.layer == layer)
     record = _readout_record("search" if search else readout.name, readout, shown.chosen)
     test = joined(fold.chosen.test for fold in folds)
-    scored = score_stimuli(task, dataset, test, record, _baselines(task, dataset, folds), settings, crossed)
+    scored = score_stimuli(task, dataset, test, record, all_shortcuts(task, dataset), settings, crossed)
     scored = with_training_noise(scored, [(fold.design, fold.fits) for fold in folds], features)
 
     notes = [*scored.notes, *shown.design.notes]

@@ -15,12 +15,22 @@ from readoutbench.errors import UserError
 from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.fitting import fit
-from readoutbench.evaluation.strata import decided
+from readoutbench.evaluation.splits import designed_folds
+from readoutbench.evaluation.strata import decided, joined
 from readoutbench.features.extraction import reader_digest
 from readoutbench.registry import find_readout, task_identity
 from readoutbench.settings import Settings
 from readoutbench.store.memory import FeatureArray
 from readoutbench.targets import Choice
+
+
+def looks_at_stimuli(task: Declaration) -> bool:
+    """Whether any of the task's baselines needs more than the table."""
+    own = type(task)
+    return (
+        own.baselines is not Declaration.baselines
+        or own.shortcut_features is not Declaration.shortcut_features
+    )
 
 
 def _key(task: Declaration, dataset: Dataset) -> str:
@@ -71,3 +81,10 @@ def shortcuts(
     for name, values in features.items():
         answers[name] = fit(find_readout("linear"), whole, name, values, Settings(device="cpu")).test
     return answers
+
+
+def all_shortcuts(task: Declaration, dataset: Dataset) -> dict[str, pd.DataFrame]:
+    """Each baseline's answers to every test stimulus, over all folds."""
+    features = shortcut_features(task, dataset)
+    by_fold = [shortcuts(task, fold, design, features) for fold, design in designed_folds(task, dataset)]
+    return {name: joined(found[name] for found in by_fold) for name in by_fold[0]}

@@ -12,6 +12,7 @@ from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation.answers import find_answers
 from readoutbench.evaluation.declaration import Declaration
+from readoutbench.evaluation.design import Design
 from readoutbench.files.labels import declared_target, plain_target
 from readoutbench.settings import Settings
 from readoutbench.targets import Amount, Choice, YesNo, target_of
@@ -127,6 +128,12 @@ def folds(dataset: Dataset) -> list[Dataset]:
     fold = table["group"].map({group: n % FOLDS for n, group in enumerate(_groups(table)["group"])})
     splits = (table["split"].where(fold == n, "train") for n in range(FOLDS))
     return [with_training(replace(dataset, table=table.assign(split=split))) for split in splits]
+
+
+def designed_folds(task: Declaration, dataset: Dataset) -> list[tuple[Dataset, Design]]:
+    """Each of the `folds`, with the items that the task cuts it into."""
+    is_fold = is_cross_validated(dataset)
+    return [(fold, replace(task.cut(fold.table), is_fold=is_fold)) for fold in folds(dataset)]
 
 
 def with_training(dataset: Dataset) -> Dataset:

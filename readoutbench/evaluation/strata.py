@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -38,6 +40,11 @@ def with_strata(stimuli: pd.DataFrame) -> pd.DataFrame:
     words = np.array(target.class_names, object)[labels]
     stratum = part + ", " + words if counts.min() >= FEWEST_OF_A_LABEL else words
     return stimuli.assign(part=part, stratum=stratum)
+
+
+def joined(folds: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Every fold's test stimuli, as one test set."""
+    return with_strata(pd.concat(folds).sort_values("id"))
 
 
 def best_threshold(scores: np.ndarray, labels: np.ndarray, strata: np.ndarray) -> tuple[float, float]:

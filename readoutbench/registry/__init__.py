@@ -15,7 +15,15 @@ from readoutbench.cache.code import code_digest, package_of
 from readoutbench.errors import UserError, unknown
 from readoutbench.features.representations import SAMPLING_OPTIONS
 from readoutbench.protocols import Readout, Representation, Task, TaskProtocol
-from readoutbench.registry.entry_points import Entry, entries, in_file, load, load_all, takes_argument
+from readoutbench.registry.entry_points import (
+    Entry,
+    entries,
+    in_file,
+    load,
+    load_all,
+    summary,
+    takes_argument,
+)
 from readoutbench.settings import Settings
 
 FEATURE_SUFFIXES = (".h5", ".hdf5")
@@ -144,3 +152,8 @@ def find_rep(spec: Any, settings: Settings | None = None) -> Representation:
     if not rep.with_weights:
         raise UserError(f"{name} does not take --weights; leave it out, or give it an argument `weights`.")
     return as_representation(rep.with_weights(settings.weights), name)
+
+
+def question_of(task: Task, settings: Settings) -> str:
+    """The question as someone is asked it: the user's wording, else the task's, else its docstring's."""
+    return settings.question or task.prompt or summary(task.given)

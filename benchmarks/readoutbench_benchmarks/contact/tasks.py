@@ -46,6 +46,7 @@ class Contact(YesNoTask):
     citations = (READOUT_PAPER, PHYSION)
     columns = ("n_frames", "fps")
     captions = CAPTIONS
+    stimulus_baselines = ("first_frame", "last_frame", "red_motion", "pixel_gap")
     official_mode: str  # the evaluator's name for the task
     predicting = False  # whether only a video's opening is shown
 

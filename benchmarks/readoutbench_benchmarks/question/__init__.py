@@ -29,6 +29,7 @@ class Question(LabelledTask):
     version = "1"
     needs_question = True
     captions = CAPTIONS
+    stimulus_baselines = tuple(CAPTIONS)
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench.files.stimulus_folder import read_stimulus_folder

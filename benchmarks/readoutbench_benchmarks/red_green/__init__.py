@@ -24,6 +24,7 @@ CAPTIONS = {
     "bounces": "How often the ball will bounce before it reaches a goal",
     "seconds_left": "The time until the ball reaches a goal, in seconds",
 }
+ANSWER_WORDS = {"red": True, "green": False}
 ROLLOUT = 1.0  # seconds that a dynamics model imagines
 # Twins teach a readout nothing until its heads have found the ball and both goals. Under the usual weight
 # decay they never do, and every model scores 0.5. These were set on validation twins.
@@ -45,6 +46,7 @@ class RedGreen(YesNoTask):
     criterion = None
     citations = (SMITH,)
     captions = CAPTIONS
+    answer_words = ANSWER_WORDS
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench.files.stimulus_folder import read_stimulus_folder

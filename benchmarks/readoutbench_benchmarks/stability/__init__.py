@@ -44,6 +44,7 @@ class Stability(YesNoTask):
     criterion = None
     citations = (LERER,)
     captions = CAPTIONS
+    stimulus_baselines = ("height", "lean")
 
     def load(self, settings: Settings) -> Dataset:
         """A lab's own folder of pictures."""

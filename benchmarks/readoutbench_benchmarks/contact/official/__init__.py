@@ -61,4 +61,4 @@ class Official(TaskProtocol):
         from readoutbench.evaluation import predictions
 
         dataset = self.task.labelled(find_provider(self.task, settings).labels(settings), settings)
-        return dataset, predictions.score(self.task, path, dataset, settings, plain_mean=True)
+        return dataset, predictions.score_with_plain_mean(self.task, path, dataset, settings)
