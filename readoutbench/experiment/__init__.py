@@ -17,9 +17,8 @@ from readoutbench.files.folders import drafted_folder
 from readoutbench.files.spreadsheets import NOT_TEXT
 from readoutbench.prefetch import prefetch
 from readoutbench.progress import progress, say
-from readoutbench.registry import find_task
+from readoutbench.registry import find_task, question_of
 from readoutbench.registry.data import find_dataset
-from readoutbench.registry.entry_points import summary
 from readoutbench.settings import Settings
 
 if TYPE_CHECKING:
@@ -92,10 +91,9 @@ def _check_completion_url(address: str) -> None:
 
 
 def _wording(task: Task, settings: Settings) -> str:
-    """The user's; else the task's; else the first line of its docstring."""
     if task.needs_question and not settings.question:
         raise UserError('People need to be told what to answer; give its wording with --question "TEXT".')
-    return settings.question or task.prompt or summary(getattr(task, "given", task))
+    return question_of(task, settings)
 
 
 def _trials(task: Task, dataset: Dataset, settings: Settings) -> pd.DataFrame:
