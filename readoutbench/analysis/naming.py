@@ -78,10 +78,15 @@ def marks(result: Result) -> tuple[str, ...]:
     return tuple(found)
 
 
+def layers_tried(result: Result) -> list[str]:
+    """With those that were dropped early, which may differ from seed to seed."""
+    return sorted({*result.layers, *result.dropped_layers})
+
+
 def reading(result: Result) -> dict[str, str]:
     """How a model was read, each part in the words that a row shows."""
     settings = result.run.settings
-    layers = sorted(result.layers) or [str(result.layer)]
+    layers = layers_tried(result) or [str(result.layer)]
     options = [f"{name}={value}" for name, value in settings.get("rep_option", {}).items()]
     options += [f"{name} {value}" for name, value in settings.items() if name not in NOT_OPTIONS]
     precision = str(result.provenance.get("precision", "fp32"))
@@ -133,4 +138,4 @@ def identity(result: Result) -> str:
     how = reading(result)
     if "precision" not in result.run.settings:
         how["precision"] = ""  # a run lowers it only where the features agree
-    return digest(result.rep, marks(result), weights, sorted(result.layers), how)
+    return digest(result.rep, marks(result), weights, layers_tried(result), how)

@@ -47,14 +47,11 @@ def _name(line: Line) -> str:
     return ", ".join(words)
 
 
-def _remark(cell: Cell) -> str:
-    """What stands with a score: its ranks, or the name of a baseline."""
-    return f"rank {rank_words(cell.ranks)}" if cell.ranks else cell.text
-
-
 def _caption(grid: Grid) -> str:
     sentences = [grid.caption, "Brackets give 95% intervals."]
-    if grid.is_ranked or any(cell.ranks for line in grid.unfolded for cell in line.cells):
+    if any(cell.ranks for line in grid.unfolded for cell in line.cells):
+        sentences.append("Parentheses give ranks, each as the range that paired tests allow.")
+    elif grid.is_ranked:
         sentences.append("A rank is the range that paired tests allow.")
     if any(line.kind == "ceiling" for line in grid.references):
         sentences.append("The noise ceiling is about the most that a model can reach, and is no one's score.")
@@ -68,7 +65,8 @@ def _markdown_text(text: str) -> str:
 def _markdown_cell(cell: Cell) -> str:
     if cell.score is None:
         return cell.text
-    return ", ".join(filter(None, [score_text(cell.score), _remark(cell)]))
+    remark = rank_words(cell.ranks) or cell.text
+    return f"{score_text(cell.score)} ({remark})" if remark else score_text(cell.score)
 
 
 def _markdown(grid: Grid) -> list[Part]:
@@ -104,12 +102,14 @@ def _latex_cell(cell: Cell) -> str:
         return "undefined"
     value = rounded(cell.score.value).replace("-", "$-$")
     limits = interval(cell.score).replace("-", "$-$")
-    below = [rf"{{\scriptsize {text}}}" for text in (limits, _latex_text(_remark(cell))) if text]
+    if cell.ranks:
+        value += rf" {{\scriptsize ({_latex_text(rank_words(cell.ranks))})}}"
+    below = [rf"{{\scriptsize {text}}}" for text in (limits, _latex_text(cell.text)) if text]
     return r"\newline".join([value, *below])
 
 
 def _latex_table(grid: Grid, caption: str) -> Part:
-    """It spans the page, so that a paper with two columns has room for it too."""
+    """It spans the page, as a paper with two columns needs. Lines without a figure are left out."""
     is_ranked = grid.is_ranked
 
     def joined(rank: str, *others: str) -> str:
@@ -117,6 +117,8 @@ def _latex_table(grid: Grid, caption: str) -> Part:
         return " & ".join(rf"\raggedright {cell}" for cell in cells) + " \\tabularnewline\n"
 
     def written(line: Line) -> str:
+        if not any(cell.score or cell.number is not None for cell in line.cells):
+            return ""
         return joined(rank_words(line.ranks), _latex_name(_name(line)), *map(_latex_cell, line.cells))
 
     widths = [RANK_WIDTH, NAME_WIDTH + RANK_WIDTH] if is_ranked else [NAME_WIDTH]

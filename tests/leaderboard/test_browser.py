@@ -262,7 +262,7 @@ def test_the_overviews_exports_have_ranks_ceilings_and_the_readout(page):
         "3",
     ]
     for text in (latex, markdown):
-        assert all(words in text for words in ("searched readout", "Noise ceiling", "rank 1"))
+        assert all(words in text for words in ("searched readout", "Noise ceiling", "give ranks", "(1)"))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")

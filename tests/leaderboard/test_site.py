@@ -188,6 +188,12 @@ def test_a_precision_that_the_run_chose_makes_no_variant(board):
     assert [(row["name"], row["seeds"]) for row in table["rows"]] == [("model", [0, 1])]
 
 
+def test_seeds_that_dropped_different_layers_are_one_row(board):
+    whole = contact(layers={"early": {}, "output": {}})
+    [table] = board(whole, contact(seed=1, layers={"early": {}}, dropped_layers=["output"]))
+    assert [row["seeds"] for row in table["rows"]] == [[0, 1]]
+
+
 def test_a_still_control_folds_under_its_model_and_stands_alone_without_it(board):
     still = {"settings": {"control": "still"}}
     [table] = board(contact("a", 0.6), contact("a", 0.9, **still), contact("b", **still))
