@@ -37,7 +37,7 @@ def mistakes(row: Row) -> list[Mistakes]:
     """The worst items against the truth and, where people answered, against people."""
     statistic = row.first.statistic
     items = row.first.items
-    if row.first.details.get("target") == "amount":
+    if _asks_an_amount(row):
         found = [_largest_errors(row)]
     elif statistic.kind == "correlation" or "decision" not in items:
         found = [_furthest(row, statistic, row.first.meaning(row.first.headline).measures == "alignment")]
@@ -46,6 +46,10 @@ def mistakes(row: Row) -> list[Mistakes]:
     if "human" in items and not found[0].against_people:
         found.append(_furthest(row, Statistic(kind="correlation", against="human"), people=True))
     return [one for one in found if one.worst]
+
+
+def _asks_an_amount(row: Row) -> bool:
+    return row.first.details.get("target") == "amount"
 
 
 def _most_wrong(row: Row) -> Mistakes:
@@ -111,7 +115,8 @@ def _furthest(row: Row, statistic: Statistic, people: bool) -> Mistakes:
     gaps = standard_gaps(row.mean(statistic.of), items[target], used)
     worst = heapq.nlargest(SHOWN, gaps, key=gaps.__getitem__)
     # A statistic may read standardised columns, which tell a reader less than those with units.
-    columns = ["prediction", "human" if people and "human" in items else target]
+    own = "decision" if _asks_an_amount(row) else "prediction"
+    columns = [own, "human" if people and "human" in items else target]
     return Mistakes(
         "Furthest from people" if people else f"Furthest from the {target.replace('_', ' ')}",
         "The largest gaps between the two, each measured in its own standard deviations.",

@@ -18,6 +18,10 @@ class Bounces:
     """Generated tables, tested on twins that differ only in the ball's heading; needs no download"""
 
     tasks = ("red-green",)
+    description = (
+        "Generated clips of a ball that bounces among walls. The test clips come in twins, which share "
+        "their last frame and head for different goals, so only motion tells them apart."
+    )
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.red_green.datasets import bounces
@@ -31,6 +35,11 @@ class SmithRedGreen:
 
     tasks = ("red-green",)
     people = ("red-green",)
+    description = (
+        "1,011 moments of 196 scenes of a bouncing ball. At each, people predicted which goal it would "
+        "reach first."
+    )
+    citations = (SMITH,)
 
     def load(self, settings: Settings) -> Dataset:
         from readoutbench_benchmarks.red_green.datasets import smith
