@@ -175,7 +175,7 @@ def make_rows(results: Iterable[Result]) -> list[Row]:
     for identity in sorted(by_identity):
         for row in _merge_seeds(by_identity[identity]):
             by_model[row.model].append(row)
-    by_family = defaultdict(list)
+    by_family: dict[str, list[Row]] = defaultdict(list)
     for rows in by_model.values():
         family = rows[0].family
         _tell_apart(rows)

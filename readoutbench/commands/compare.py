@@ -137,7 +137,7 @@ def _statistic(a: Result, b: Result, metric: str) -> Statistic:
     if not definitions(metric):
         raise UserError(
             f"These results do not hold all that {metric} needs to be resampled. "
-            f"Choose from: {some(list(filter(definitions, shared)), 12)}."
+            f"Choose from: {some([name for name in shared if definitions(name)], 12)}."
         )
     for statistic in definitions(metric):
         amiss_in_a = comparison.disagreement(a, metric, statistic)

@@ -109,7 +109,7 @@ def _entry_scores(entry: Entry, say_shape: bool) -> _Scores:
         about=metric.sentence,
         higher_is_better=metric.higher_is_better,
     )
-    of_models = {}
+    of_models: dict[str, Cell] = {}
     for table in entry.tables:
         if entry.metric in table.metrics:
             of_models |= {row.name: _cell(testbed, table, row, entry.metric) for row in table.rows}

@@ -47,7 +47,7 @@ def standings(testbeds: Sequence[Testbed]) -> list[Standing]:
     found = indices(testbeds)
     if not any(index.scored for index in found):
         return []
-    models = {}
+    models: dict[str, Row] = {}
     for testbed in testbeds:
         models |= {row.name: row for row in testbed.rows if not row.parent}
     return [_standing(index, models) for index in found]
@@ -60,7 +60,7 @@ def _standing(index: Index, models: dict[str, Row]) -> Standing:
         if name in models:
             members[models[name].first.input].append(place)
 
-    ranks = {}
+    ranks: dict[str, Ranks] = {}
     for alike in filter(None, members.values()):
         ranges = ranking.rank_ranges(index.differences, alike)
         ranks |= {names[place]: ranges[place] for place in alike}

@@ -37,8 +37,9 @@ def cross(name: str, colour: str, x: Estimate | None, y: Estimate | None, **styl
     """A point with its two intervals, if both scores are defined."""
     if x is None or y is None or x.value is None or y.value is None:
         return None
-    limits = {"x_limits": (x.low, x.high), "y_limits": (y.low, y.high)}
-    return Series(name, [(x.value, y.value)], colour, **limits, **style)
+    return Series(
+        name, [(x.value, y.value)], colour, x_limits=(x.low, x.high), y_limits=(y.low, y.high), **style
+    )
 
 
 def _of_row(row: Row, points: Points, colours: Colours) -> Series:

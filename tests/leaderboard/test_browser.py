@@ -146,6 +146,13 @@ def test_a_model_without_an_index_says_what_it_lacks(page):
     assert page.texts(".index")[0] == "Ability: no index, as it lacks contact on simulated."
 
 
+def test_a_board_on_which_no_model_has_an_index_says_so(reader, tmp_path, monkeypatch):
+    monkeypatch.setattr("readoutbench.indices.installed_suite", lambda: SUITE)
+    reader.open(build_leaderboard(RESULTS["resnet50"], tmp_path))
+    assert set(reader.texts(".overall .verdict")) == {"No model that is given frames has every part yet."}
+    assert "Overall" not in reader.texts(".groups th")
+
+
 def test_the_card_for_sameness_names_mental_rotation_and_a_leader_on_human_data(page):
     card = page.texts(".tasks article")[1]
     assert "Mental rotation" in card and "Ability on cubes. resnet50 leads." in card
