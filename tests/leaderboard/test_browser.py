@@ -263,11 +263,9 @@ def test_the_overviews_exports_have_ranks_ceilings_and_the_readout(page):
     assert float(lines["Noise ceiling"][people]) == pytest.approx(0.95) and lines["People"][people] == ""
     assert lines["Best baseline"][f"{people}_note"] == "true label"
     step = lines["step 10"]
-    assert [step["readout"], step["Overall, Ability_rank"], step[f"{people}_rank_worst"]] == [
-        "search",
-        "2",
-        "3",
-    ]
+    assert (step["readout"], step["Overall, Ability_rank"]) == ("search", "2")
+    best, worst = step[f"{people}_rank"], step[f"{people}_rank_worst"]
+    assert page.texts("[data-name='step 10'] td.alignment small")[1] == f"rank {best}{DASH}{worst}"
     for text in (latex, markdown):
         assert all(words in text for words in ("searched readout", "Noise ceiling", "give ranks", "(1)"))
 
