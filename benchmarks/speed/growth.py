@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.speed.rows import show
 from benchmarks.speed.watching import Cost, apart, watch
 from readoutbench import Batch, Dataset, Settings, YesNoTask
-from readoutbench.evaluation import LADDER
+from readoutbench.evaluation.declaration import LADDER
 from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.registry import find_readout
 

@@ -58,7 +58,7 @@ def print_search(search: Search, title: str = "Readout search") -> None:
         notes.append("This agrees with the search that ships with the dataset.")
     elif search.shipped:
         notes.append(
-            f"This disagrees with the search that ships with it. Runs use {describe(search.shipped)}."
+            f"This disagrees with the search that ships with it. That chose {describe(search.shipped)}."
         )
     rows = [_rung_row(rung, search) for rung in search.rungs]
     show(title, ["readout", "parameters", search.metric, ""], [rows], notes)

@@ -132,6 +132,8 @@ def _fitting(results: Sequence[Result]) -> str:
 def _search(search: Search | None) -> str:
     if search is None:
         return ""
+    if search.used:
+        return f"Its size suits the amount of training data; the task's search chose {plain(search.chosen)}."
     needed = search.needed or search.criterion
     if search.solved and needed:
         return f"It was the smallest to reach {search.metric} {needed:.3f} in the task's search."

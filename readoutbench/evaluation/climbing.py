@@ -31,14 +31,14 @@ ERROR_MARGIN = 2.0
 MOST_THREADS = 3
 
 
-def _has_our_ladder(task: Declaration) -> bool:
+def has_our_ladder(task: Declaration) -> bool:
     return tuple(task.ladder) == LADDER
 
 
 def rungs_of(task: Declaration, settings: Settings, from_linear: bool = False) -> list[tuple[Shape, Readout]]:
     """The ladder's readouts, each with what tells it from the others. Only ours can start `from_linear`."""
     ladder = list(task.ladder)
-    if _has_our_ladder(task):
+    if has_our_ladder(task):
         ladder = list(SHORT_LADDER if settings.size == "tiny" else LADDER)
         if from_linear:
             ladder.insert(0, "linear")
@@ -107,7 +107,7 @@ def climb_ladder(
     problems = [replace(design.problem(features, settings, judged_by), quick=True) for design in designs]
     solved = list[int]()
     # The sizes of other readouts than ours are known only once they are fitted.
-    whole = whole or not _has_our_ladder(task)
+    whole = whole or not has_our_ladder(task)
 
     def attempt(shape: Shape) -> Rung:
         place = shapes.index(shape)

@@ -14,7 +14,7 @@ from readoutbench.evaluation.attention import looks
 from readoutbench.evaluation.climbing import climb_ladder
 from readoutbench.evaluation.declaration import Declaration
 from readoutbench.evaluation.design import Design
-from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers
+from readoutbench.evaluation.fitting import Fit, best_layer, fit_layers, steadied
 from readoutbench.evaluation.scoring import ability, score_stimuli
 from readoutbench.evaluation.shortcuts import all_shortcuts
 from readoutbench.evaluation.strata import joined
@@ -64,7 +64,10 @@ def fit_folds(
     for divided, cut in splits.designed_folds(task, dataset):
         design = _as_encoded(cut, features)
         fits = fit_layers(readout, design, features, settings)
-        folds.append(Fold(divided, design, fits, best_layer(fits)))
+        best = best_layer(fits)
+        chosen = steadied(readout, design, best, features[best.layer], settings)
+        fits = [chosen if fit is best else fit for fit in fits]
+        folds.append(Fold(divided, design, fits, chosen))
     return folds
 
 

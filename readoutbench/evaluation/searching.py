@@ -17,7 +17,7 @@ from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset, table_digest
 from readoutbench.errors import UserError
 from readoutbench.evaluation import people, splits
-from readoutbench.evaluation.climbing import climb_ladder, rungs_of, trial_count
+from readoutbench.evaluation.climbing import climb_ladder, has_our_ladder, rungs_of, trial_count
 from readoutbench.evaluation.declaration import LADDER, Declaration
 from readoutbench.evaluation.design import Design
 from readoutbench.features.extraction import extract_items
@@ -25,6 +25,7 @@ from readoutbench.features.representations import sampling_of
 from readoutbench.ladder import cached_search, describe
 from readoutbench.progress import say
 from readoutbench.protocols import Readout, Tokens
+from readoutbench.readouts import TransformerReadout
 from readoutbench.registry import find_readout, task_identity
 from readoutbench.results import Search
 from readoutbench.settings import Settings
@@ -36,11 +37,10 @@ FEWEST_ANSWERED = 30
 
 
 def chosen_readout(task: Declaration, found: Search, settings: Settings) -> Readout:
+    wanted = found.used or found.chosen
     # A record that ships was made at the default size, and serves every size.
-    rungs = [*rungs_of(task, settings, from_linear=True), *rungs_of(task, Settings())]
-    if not found.rungs:
-        rungs = [(one.shape, find_readout(one)) for one in LADDER]
-    return next(one for shape, one in rungs if shape == found.chosen)
+    ours = [(one.shape, find_readout(one)) for one in LADDER]
+    return next(one for shape, one in [*rungs_of(task, settings, from_linear=True), *ours] if shape == wanted)
 
 
 def _standard_error(score: float, trials: int, metric: str = "accuracy") -> float:
@@ -112,14 +112,37 @@ def _can_search(task: Declaration, dataset: Dataset) -> bool:
     return bool(dataset.search) or task.has_ideal(dataset)
 
 
-def _suiting_the_data(dataset: Dataset) -> Search:
-    """In place of a search: the largest rung of one layer that the number of training stimuli can bear.
+def _suited_rung(dataset: Dataset) -> tuple[TransformerReadout, int]:
+    """The largest rung of one layer that the training stimuli can bear, and their number.
 
     A layer has about 12 parameters for each unit of its width squared, so this allows about 12 a stimulus.
     """
     count = len(splits.folds(dataset)[0].ids("train"))
     borne = [rung for rung in LADDER if rung.layers == 1 and rung.width**2 <= count]
-    chosen = (borne or LADDER[:1])[-1]
+    return (borne or LADDER[:1])[-1], count
+
+
+def _no_smaller_than_suited(task: Declaration, found: Search, dataset: Dataset) -> Search:
+    """A few clean numbers are solved by a transformer too small for a model's map, so the data set a floor.
+
+    A task's own ladder is left alone, and so is a question that the linear readout solves.
+    """
+    suited, count = _suited_rung(dataset)
+    smaller = [rung.shape for rung in LADDER[: LADDER.index(suited)]]
+    if not has_our_ladder(task) or found.chosen not in smaller:
+        return found
+    note = (
+        f"The search chose {describe(found.chosen)}. Models get {describe(suited.shape)}, which suits "
+        f"{count:,} training stimuli."
+    )
+    # Doubt about which small rung passed no longer matters, but that none did still does.
+    notes = [note] if found.solved else [found.note, note]
+    return found.model_copy(update={"used": suited.shape, "note": " ".join(filter(None, notes))})
+
+
+def _suiting_the_data(dataset: Dataset) -> Search:
+    """What stands in place of a search."""
+    chosen, count = _suited_rung(dataset)
     note = (
         f"{dataset.name} has no idealised input to search on. The readout ({describe(chosen.shape)}) is the "
         f"one that suits {count:,} training stimuli, chosen without looking at the model."
@@ -133,9 +156,9 @@ def _suiting_the_data(dataset: Dataset) -> Search:
 def shipped_search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
     """What a run uses: the record that ships with a dataset, so that every machine has the same readout."""
     record = _shipped(task, dataset, settings)
-    if record:
-        return record
-    return _search(task, dataset, settings) if _can_search(task, dataset) else _suiting_the_data(dataset)
+    if not record and not _can_search(task, dataset):
+        return _suiting_the_data(dataset)
+    return _no_smaller_than_suited(task, record or _search(task, dataset, settings), dataset)
 
 
 def search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
@@ -146,7 +169,7 @@ def search(task: Declaration, dataset: Dataset, settings: Settings) -> Search:
             "`question`, add columns that start with `ideal.` to the table; another task needs scenes, or an "
             "`ideal` of its own. Without one, `run` takes the readout that suits the amount of data."
         )
-    found = _search(task, dataset, settings)
+    found = _no_smaller_than_suited(task, _search(task, dataset, settings), dataset)
     record = _shipped(task, dataset, settings)
     return found.model_copy(update={"shipped": record.chosen}) if record else found
 

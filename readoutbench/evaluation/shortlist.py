@@ -93,5 +93,5 @@ def shortlist(
     files = [(layer, file.path.name) for layer, file in features.items()]
     validation = [dataset.source(name).digest for name in dataset.ids("validation")]
     code = task_identity(task), code_digest(__name__), package_version("torch")
-    key = digest(files, validation, table_digest(design.table), search.chosen, code)
+    key = digest(files, validation, table_digest(design.table), search.used or search.chosen, code)
     return list(json.loads(cached_file("layers", f"{key}.json", try_layers).read_bytes()))

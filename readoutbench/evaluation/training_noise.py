@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from readoutbench import statistics
 from readoutbench.evaluation.design import Design
 from readoutbench.evaluation.fitting import NEAR_TIE, Fit, best_of
+from readoutbench.evaluation.strata import Scores
 from readoutbench.results import Estimate, Evaluation
 from readoutbench.store import Examples, FeatureFile
 
@@ -41,14 +42,19 @@ def _outputs_in_reach(
 def _resampled_answers(
     design: Design, by_layer: Sequence[np.ndarray], random: np.random.Generator
 ) -> pd.DataFrame:
-    scores = []
-    for outputs in by_layer:
+    def drawn(outputs: np.ndarray, fits: int) -> Scores:
         # With one fit fewer, a resample's mean varies as much as a new mean of all of them would.
-        drawn = random.integers(len(outputs), size=len(outputs) - 1)
-        scores.append(design.scores(design.target.predictions(outputs[drawn].mean(0))))
-    validations = [design.validate(own) for own in scores]
-    chosen = best_of([validation["figure"] for validation in validations])
-    return design.decide(scores[chosen], validations[chosen].get("threshold", 0.5), "test")
+        mean = outputs[random.integers(len(outputs), size=fits - 1)].mean(0)
+        return design.scores(design.target.predictions(mean))
+
+    chosen = by_layer[0]
+    if len(by_layer) > 1:
+        # The choice was made before the chosen layer got its further fits.
+        fewest = min(map(len, by_layer))
+        figures = [design.validate(drawn(outputs, fewest))["figure"] for outputs in by_layer]
+        chosen = by_layer[best_of(figures)]
+    scores = drawn(chosen, len(chosen))
+    return design.decide(scores, design.validate(scores).get("threshold", 0.5), "test")
 
 
 def _widened(score: Estimate, noise: float, scale: str) -> Estimate:

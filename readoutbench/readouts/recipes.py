@@ -13,10 +13,13 @@ class Recipe:
     fits: int  # how many transformers are trained side by side, and averaged
     fewest_steps: int = 100
     most_steps: int = 1500
+    # On the chosen layer alone, so many more groups of fits join in, each with its own order of batches.
+    further_groups: int = 0
+    further_fits: int = 12  # in each of them
     sharpness: float = 1.0  # multiplies the first layer's attention scores, so that its heads settle sooner
 
 
-FEATURES = Recipe(epochs=12, rate=0.04, decay=0.3, fits=6)
+FEATURES = Recipe(epochs=12, rate=0.04, decay=0.3, fits=6, further_groups=2)
 POINTS = Recipe(epochs=32, rate=0.02, decay=0.01, fits=1)
 
 

@@ -37,4 +37,5 @@ class Search(Record):
     trials: int  # how many validation trials scored each rung
     needed: float | None = None  # the score that a rung needs, where it must clear the criterion by a margin
     shipped: dict[str, int | str] | None = None  # of a repeated search: the choice that runs use
+    used: dict[str, int | str] | None = None  # a larger rung than `chosen`, if the data suit one
     note: str | None = None

@@ -81,7 +81,7 @@ def test_each_generated_dataset_ships_a_search_that_was_solved(name, data):
     found = searching.shipped_search(
         task.given, replace(find_dataset(task, settings), search=pytest.fail), settings
     )
-    assert found.solved and found.note is None
+    assert found.solved and found.rungs[0].shape == {"layers": 1, "heads": 1, "width": 8}
     assert found.trials >= (504 if data == "close-calls" else 1000)
     assert found.chosen in [shape for shape, _ in searching.rungs_of(task.given, Settings())]
 
@@ -140,9 +140,25 @@ def test_without_an_idealised_input_the_data_size_the_readout_and_search_is_refu
     assert any("without looking at the model" in note for note in result.notes)
 
 
+def with_training_stimuli(count):
+    ids = [str(n) for n in range(count + 1)]
+    table = pd.DataFrame({"id": ids, "split": ["test"] + ["train"] * count, "label": True})
+    return Dataset("plain", "1", table, pytest.fail)
+
+
 @pytest.mark.parametrize(("stimuli", "width"), [(255, 8), (256, 16), (1024, 32), (5000, 64)])
 def test_more_training_stimuli_bear_a_wider_readout(stimuli, width):
-    ids = [str(n) for n in range(stimuli + 1)]
-    table = pd.DataFrame({"id": ids, "split": ["test"] + ["train"] * stimuli, "label": True})
-    found = searching.shipped_search(YesNoTask(), Dataset("plain", "1", table, pytest.fail), Settings())
+    found = searching.shipped_search(YesNoTask(), with_training_stimuli(stimuli), Settings())
     assert (found.chosen["layers"], found.chosen["width"]) == (1, width)
+
+
+@pytest.mark.parametrize(("searched", "used"), [(8, 32), (32, 32), (64, 64)])
+def test_models_get_no_smaller_a_transformer_than_the_data_suit(monkeypatch, searched, used):
+    shape = {"layers": 1, "heads": 1 if searched == 8 else 4, "width": searched}
+    rungs = [Rung(shape=shape, parameters=1, score=1)]
+    record = Search(metric="accuracy", criterion=0.9, rungs=rungs, chosen=shape, solved=True, trials=100)
+    monkeypatch.setattr(searching, "_shipped", lambda *_: record)
+    found = searching.shipped_search(YesNoTask(), with_training_stimuli(2000), Settings())
+    assert found.chosen == shape
+    assert searching.chosen_readout(YesNoTask(), found, Settings()).shape["width"] == used
+    assert (found.note is not None) == (used > searched)

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from scipy.special import expit
 from readoutbench import Dataset, Predictor, Settings, YesNoTask
 from readoutbench.comparison import paired
 from readoutbench.evaluation.fitting import best_of
+from readoutbench.readouts import TransformerReadout, recipes
 from readoutbench.store.memory import FeatureArray
 
 COUNT = 600
@@ -67,6 +68,16 @@ def test_the_noise_widens_intervals_and_paired_tests(monkeypatch):
 
     added = sum(run.training_noise["accuracy"] ** 2 for run in noisy)
     assert variance_of_difference(noisy) - variance_of_difference(plain) == pytest.approx(added, rel=0.25)
+
+
+def test_further_fits_on_the_chosen_layer_take_off_noise(monkeypatch):
+    monkeypatch.setattr(recipes, "FEATURES", replace(recipes.FEATURES, fewest_steps=5))
+    few = evaluated(TransformerReadout(1, 1, 8), 0)
+    monkeypatch.setattr("readoutbench.evaluation.fitting.STEADIED_FROM", 20)
+    many = evaluated(TransformerReadout(1, 1, 8), 0)
+    assert (few.readout.fits, many.readout.fits) == (6, 30)
+    assert many.items["prediction"] != few.items["prediction"]
+    assert many.training_noise["accuracy"] < few.training_noise["accuracy"]
 
 
 def test_a_single_fit_claims_no_training_noise():
