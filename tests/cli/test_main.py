@@ -44,7 +44,14 @@ def test_the_main_job_runs_and_a_repeat_loads_nothing_heavy(tmp_path):
         len(set(search["items"]["prediction"])) > 20
         and "resnet50.a1_in1k" in search["provenance"]["model"]["weights"]
     )
-    assert set(search["baselines"]) == {"chance", "first_frame", "last_frame", "pixel_gap", "video_length"}
+    assert set(search["baselines"]) == {
+        "chance",
+        "first_frame",
+        "last_frame",
+        "red_motion",
+        "pixel_gap",
+        "video_length",
+    }
     assert len(search["by_scenario"]) == 7 and not search["ranked"] and not search["ceilings"]
     assert heavy_imports(words) == "set()"
 
