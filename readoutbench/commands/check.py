@@ -169,8 +169,9 @@ def _task(spec: Any, _: str | None, settings: Settings) -> list[str]:
         dataset = splits.folds(dataset)[0]
     turned = _with_other_test_labels(dataset)
     if turned:
-        [true] = run("pixels", spec, result.readout.name, **how | {"data": dataset})
-        [other] = run("pixels", spec, result.readout.name, **how | {"data": turned})
+        del how["data"]
+        [true] = run("pixels", spec, result.readout.name, data=dataset, **how)
+        [other] = run("pixels", spec, result.readout.name, data=turned, **how)
         column = "probabilities" if "probabilities" in true.items else "prediction"
         same = true.items[column] == other.items[column]
         passed += _passes(

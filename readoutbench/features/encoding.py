@@ -141,7 +141,9 @@ def _encode(
     return {place: outputs[content] for place, content in contents.items()}
 
 
-def _outputs_of(item: Item, found: Mapping[Hashable, Any], needs: str) -> list[tuple[Any, int, float]]:
+def _outputs_of(
+    item: Item, found: Mapping[Hashable, tuple[Any, int]], needs: str
+) -> list[tuple[Any, int, float]]:
     """The batch's output, the row in it and the time, for each of an item's images or for the whole item."""
     if needs != "images":
         return [(*found[item.id], item.times[-1])]

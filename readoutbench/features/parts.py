@@ -57,7 +57,7 @@ def _sample_first(stimuli: Sequence[Sequence[Item]]) -> list[Item]:
     """
     items = [item for own in stimuli for item in own]
     longest = max(items, key=lambda item: len(item.frames))
-    sampled = set()
+    sampled: set[str] = set()
     for own in islice(stimuli, FEWEST_ITEMS):
         step = math.ceil(len(own) / SAMPLED_OF_A_STIMULUS)
         sampled.update(item.id for item in own[::step])

@@ -61,7 +61,7 @@ def fit_pca(
             image = sum((x.T @ (x @ basis)).cpu() for x in centred())
             basis = torch.linalg.qr(image).Q.to(device)
     reduced = (x if basis is None else x @ basis for x in centred())
-    covariance = sum((x.T @ x).cpu().double() for x in reduced) / rows
+    covariance: Any = sum((x.T @ x).cpu().double() for x in reduced) / rows
     size = len(covariance)
     largest = eigh(covariance.numpy(), subset_by_index=(max(0, size - width), size - 1))
     values, vectors = map(torch.from_numpy, largest)
