@@ -44,7 +44,7 @@ def evaluated(readout, seed):
 
 @pytest.fixture(autouse=True)
 def no_baselines(monkeypatch):
-    monkeypatch.setattr("readoutbench.evaluation.method._baselines", lambda *_: {})
+    monkeypatch.setattr("readoutbench.evaluation.method.all_shortcuts", lambda *_: {})
 
 
 def test_one_run_tells_how_far_other_seeds_lie():
