@@ -41,7 +41,8 @@ def _answer_files(humans: str | None) -> list[Path]:
 def _shipped_searches(task: Task) -> list[Path]:
     with suppress(OSError, TypeError):  # a task that was typed at a prompt has no file
         source = Path(inspect.getfile(type(task.given)))
-        return sorted(source.with_name("searches").glob(f"{task.name}-v{task.version}-*.json"))
+        records = source.with_name("searches").glob("*.json")
+        return sorted(path for path in records if path.name.startswith(f"{task.name}-v{task.version}-"))
     return []
 
 

@@ -57,7 +57,7 @@ def test_each_fault_is_named_with_its_fix(parts, message):
         check(SimpleNamespace(**{"needs": "images"} | parts))
 
 
-@pytest.mark.parametrize("example", [0, 1])
+@pytest.mark.parametrize("example", [0, 2])
 def test_the_examples_in_the_docs_pass(tmp_path, example):
     (tmp_path / "my_model.py").write_text(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)[example])
     assert set(check(f"{tmp_path / 'my_model.py'}:build")) >= CORE
