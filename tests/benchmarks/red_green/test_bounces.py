@@ -4,7 +4,9 @@ import pytest
 
 import readoutbench
 from readoutbench import Settings, UserError
+from readoutbench.evaluation.searching import record_path
 from readoutbench.files.videos import write_video
+from readoutbench.results import Search
 from readoutbench_benchmarks.red_green import RedGreen, physics, states
 from readoutbench_benchmarks.red_green.datasets import Bounces, tables
 from readoutbench_benchmarks.red_green.physics import NO_WALL, Scenes
@@ -89,3 +91,9 @@ def test_a_folder_of_videos_is_cut_at_its_cutoff_and_gets_the_readout_of_bounces
 def test_a_data_option_is_refused():
     with pytest.raises(UserError, match="takes no --data-option; leave out walls"):
         Bounces().load(Settings(data_option={"walls": "3"}))
+
+
+def test_the_whole_climb_ships(dataset):
+    shipped = Search.model_validate_json(record_path(RedGreen(), dataset).read_bytes())
+    assert [rung.shape for rung in shipped.rungs] == [rung.shape for rung in RedGreen.ladder]
+    assert not any(rung.stopped_early for rung in shipped.rungs)
