@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from readoutbench import statistics
+from readoutbench.results import Estimate
 from readoutbench.statistics import Weighted
 
 # The person-to-person ceiling takes every pair of up to 200 people, and a fixed sample of more. Its spread
@@ -48,10 +49,10 @@ def binomial_ceiling(shares: pd.Series, people: pd.Series, cells: np.ndarray) ->
     return statistic
 
 
-def split_half_ceiling(
+def split_half_reliability(
     answers: np.ndarray, agreement: Callable[[np.ndarray, np.ndarray], Weighted]
 ) -> Weighted | None:
-    """The root of the Spearman-Brown reliability of people's mean answers.
+    """That of people's mean answers, by Spearman and Brown. Its root is the ceiling of a correlation.
 
     `answers` is (items, people) or (items, people, options), with NaN where there is none. `agreement`
     correlates the means of two halves. Each stimulus's own people are halved, since people may have seen
@@ -75,15 +76,21 @@ def split_half_ceiling(
         first = answered & (rank <= counts // 2)
         agreements.append(agreement(means(first), means(answered & ~first)))
 
-    def ceiling(halvings: int) -> Weighted:
+    def reliability(halvings: int) -> Weighted:
         def statistic(weights: np.ndarray) -> np.ndarray:
             found = np.stack([one(weights) for one in agreements[:halvings]], axis=-1)
-            r = statistics.mean_of_defined(found).clip(0)
-            return np.sqrt(2 * r / (1 + r))
+            r = statistics.mean_of_defined(found)
+            return 2 * r / (1 + np.abs(r))
 
         return statistic
 
-    return _quick_to_resample(ceiling(HALVINGS), ceiling(RESAMPLED_HALVINGS))
+    return _quick_to_resample(reliability(HALVINGS), reliability(RESAMPLED_HALVINGS))
+
+
+def root_of(reliability: Estimate) -> Estimate:
+    """The root is taken last: it is so steep near 0 that resampling it would give too narrow an interval."""
+    numbers = reliability.model_dump(exclude={"note"}, exclude_none=True)
+    return reliability.model_copy(update={name: max(value, 0) ** 0.5 for name, value in numbers.items()})
 
 
 def median_kappa(first: np.ndarray, second: np.ndarray) -> Weighted:

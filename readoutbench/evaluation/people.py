@@ -53,6 +53,7 @@ class Likeness:
     measure: Measure
     ceiling: Measure
     widening: Callable[[pd.DataFrame], float]  # of its variance, where the answers are cross-validated
+    by_halves: bool = False  # whether `ceiling` gives a reliability, whose root is wanted
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ class People:
             halves = {statistic.of: first, statistic.against: second}
             return statistics.weighted(statistic, {"label": rows["label"], **halves})
 
-        return ceilings.split_half_ceiling(self._votes(rows) if self.chose else self.each(rows), agreement)
+        answers = self._votes(rows) if self.chose else self.each(rows)
+        return ceilings.split_half_reliability(answers, agreement)
 
     def _correlation(self, label: str, sentence: str, statistic: Statistic) -> Likeness:
         def measure(rows: pd.DataFrame) -> Weighted | None:
@@ -117,7 +119,8 @@ class People:
 
         over_parts = statistic.model_copy(update={"strata": "part"})
         meaning = Metric(label=label, sentence=sentence, measures="alignment", floor=0, statistic=over_parts)
-        return Likeness(meaning, measure, ceiling, lambda rows: widening(statistic, rows))
+        by_halves = self.rated or self.chose
+        return Likeness(meaning, measure, ceiling, lambda rows: widening(statistic, rows), by_halves)
 
     def _kappa(self, rows: pd.DataFrame) -> Weighted | None:
         people = self.each(rows)
@@ -182,6 +185,13 @@ def estimates(
     ), by_scenario
 
 
+def _ceilings(rows: pd.DataFrame, metric: Likeness) -> tuple[Estimate, dict[str, Estimate]]:
+    overall, by_scenario = estimates(rows, metric.ceiling)
+    if not metric.by_halves:
+        return overall, by_scenario
+    return ceilings.root_of(overall), {name: ceilings.root_of(own) for name, own in by_scenario.items()}
+
+
 def _columns(rows: pd.DataFrame, test: pd.DataFrame) -> dict[str, list[Any]]:
     """What people said of each test item, with None where nobody answered."""
     by_id = rows.set_index("id")
@@ -242,7 +252,7 @@ def compare(
         wider = metric.widening(rows) if crossed else 1.0
         scores.meanings[name] = metric.meaning
         scores.metrics[name], own = estimates(rows, metric.measure, wider)
-        scores.ceilings[name], limits = estimates(rows, metric.ceiling)
+        scores.ceilings[name], limits = _ceilings(rows, metric)
         for rival, table in rivals.items():
             if rival != "true_label":
                 scores.baselines[rival][name], _ = estimates(table, metric.measure, wider, each_too=False)

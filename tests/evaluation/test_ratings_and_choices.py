@@ -80,3 +80,13 @@ def test_ratings_are_correlated_and_their_ceiling_is_what_the_true_means_earn(is
     )
     for name, score in scores.metrics.items():
         assert scores.ceilings[name].value == pytest.approx(score.value, abs=0.03)
+
+
+def test_a_ceilings_interval_reaches_zero_where_people_share_nothing():
+    random = np.random.default_rng(2)
+    lows = []
+    for _ in range(12):
+        amounts, predictions = random.normal(size=(2, 40))
+        _, scores = study(amounts, predictions, random.normal(size=(40, 6)))
+        lows.append(scores.ceilings["human_r"].low)
+    assert lows.count(0) >= 11
