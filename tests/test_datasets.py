@@ -13,7 +13,7 @@ from tests.sliding import Strips, sliding
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.drop(columns="split"), "lacks the columns split"),
+        (lambda table: table.drop(columns="id"), "lacks the columns id"),
         (lambda table: table.assign(id="one"), "id stands twice"),
         (lambda table: table.assign(id=table.index), "not text"),
         (lambda table: table.assign(split=table.split.replace("test", "eval")), "at 0036.*split must be"),
