@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 import readoutbench
-from readoutbench import Dataset, YesNoTask, statistics
+from readoutbench import Dataset, Settings, YesNoTask, statistics
 from readoutbench.evaluation.shortlist import contenders
+from readoutbench.pipeline.preparation import make_features, prepare
 from readoutbench.readouts import LinearReadout
+from readoutbench.registry import find_task
+from tests.sliding import Strips, sliding
 
 SPLITS = ["train"] * 120 + ["validation"] * 60 + ["test"] * 20
 
@@ -87,3 +90,12 @@ def test_a_lost_layer_is_not_computed_again_and_the_test_labels_play_no_part(mon
     every = result_of(lamps, layer="all")
     assert (every.dropped_layers, list(every.layers)) == ([], ["lit", "dark"])
     assert every.items["prediction"] == result.items["prediction"]
+
+
+def test_the_trial_serves_a_task_whose_stimuli_are_several_items(monkeypatch, empty_cache):
+    monkeypatch.setattr("readoutbench.features.parts.FEWEST_LEADING", 20)
+    monkeypatch.setattr("readoutbench.evaluation.searching.chosen_readout", lambda *_: LinearReadout())
+    rep = Strips()
+    rep.layers = ("strips", "blank")
+    prepared = prepare(rep, find_task("contact"), Settings(data=sliding(40, 24, 4)))
+    assert list(make_features(prepared)) == ["strips"]
