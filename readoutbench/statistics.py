@@ -305,7 +305,9 @@ def _correlation(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Wei
 
 
 def _distributions(statistic: Statistic, columns: Mapping[str, np.ndarray]) -> Weighted:
-    [cells] = [columns[name] for name in statistic.factors] or [None]
+    if len(statistic.factors) > 1 or statistic.covariates:
+        raise UserError("A statistic of the kind `distributions` takes one factor at most, and no covariate.")
+    cells = columns[statistic.factors[0]] if statistic.factors else None
     return joint_correlation(columns[statistic.of], columns[statistic.against], cells)
 
 

@@ -110,6 +110,13 @@ class Target(ABC):
     def metrics(self) -> dict[str, Metric]:
         """By name, with the headline first."""
 
+    @property
+    def statistic(self) -> Statistic:
+        """The headline's."""
+        statistic = self.metrics[self.headline].statistic
+        assert statistic
+        return statistic
+
     @abstractmethod
     def chance(self, test: pd.DataFrame) -> dict[str, float]:
         """Each metric of the best constant answer, for stimuli with a `label` and a `stratum`."""

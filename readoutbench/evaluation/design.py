@@ -170,7 +170,7 @@ class Design:
             found["threshold"], found["accuracy"] = best_threshold(values, labels, strata)
             return found
         items = {"label": self._held["label"], "stratum": strata, **target.answers(values, labels)}
-        headline = statistics.weighted(target.metrics[target.headline].statistic, items)  # type: ignore[arg-type]
+        headline = statistics.weighted(target.statistic, items)
         found[target.headline] = float(np.nan_to_num(statistics.value_of(headline, len(labels))))
         return found
 

@@ -83,7 +83,7 @@ def score_stimuli(
     return Evaluation(
         readout=readout,
         metrics=ability(test, crossed, task.metrics) | human.metrics,
-        statistic=target.metrics[target.headline].statistic,
+        statistic=target.statistic,
         meanings={**target.metrics, **task.metrics, **human.meanings},
         captions={**target.captions, **CAPTIONS, **human.captions, **task.captions},
         items=kept.astype(object).where(kept.notna(), None).to_dict("list") | human.columns,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,8 +59,9 @@ def shortcut_features(task: Declaration, dataset: Dataset) -> dict[str, FeatureA
 
     def write(draft: Path) -> None:
         found = task.shortcut_features(dataset, task.cut(dataset.table))
+        arrays: dict[str, Any] = {name: np.asarray(values, np.float32) for name, values in found.items()}
         with draft.open("wb") as file:
-            np.savez(file, **{name: np.asarray(values, np.float32) for name, values in found.items()})
+            np.savez(file, **arrays)
 
     ids = list(dataset.table["id"])
     with np.load(cached_file("baselines", f"{_key(task, dataset)}.npz", write)) as stored:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ UNBALANCED = 0.2  # how far a label may be from its equal share, as a part of th
 FEWEST_OF_A_LABEL = 5
 
 # By id: one number each or, for a choice, a column for each option.
-Scores = pd.Series | pd.DataFrame
+Scores: TypeAlias = pd.Series | pd.DataFrame
 
 
 def with_strata(stimuli: pd.DataFrame) -> pd.DataFrame:

@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from readoutbench.cache import digest
-from readoutbench.datasets import Dataset
+from readoutbench.datasets import Dataset, Source
 from readoutbench.errors import UserError, some
 from readoutbench.files.headers import remembered, video_facts
-from readoutbench.files.images import IMAGE_SUFFIXES, FileSource, ImageSource, common_background
+from readoutbench.files.images import IMAGE_SUFFIXES, ImageSource, common_background
 from readoutbench.files.labels import KINDS, declared_target, plain_target
 from readoutbench.files.listings import FLAG, read_listing, size_notes
 from readoutbench.files.tables import find_table, read_columns, titled
@@ -111,7 +111,7 @@ def _listed(path: Path, rows: pd.DataFrame, target: str, further: Sequence[str])
     return listed
 
 
-def _pictures(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, FileSource]:
+def _pictures(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, Source]:
     of_videos = ["simulated_fps", "cutoff_frame"]
     listed.refuse(
         listed.table[of_videos].notna().any(axis=1), "a picture has no cutoff_frame or simulated_fps"
@@ -122,7 +122,7 @@ def _pictures(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[
     return {name: ImageSource(file, background) for name, file in files.items()}
 
 
-def _videos(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, FileSource]:
+def _videos(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, Source]:
     table = listed.table
     found = remembered(video_facts, [files[name] for name in table["id"]]) if present else []
     facts = pd.DataFrame(found, table.index, ["n_frames", "playback_fps"]).apply(pd.to_numeric)
@@ -136,7 +136,7 @@ def _videos(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[st
     return {name: VideoSource(file) for name, file in files.items()}
 
 
-def _sources(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, FileSource]:
+def _sources(listed: Listed, files: Mapping[str, Path], present: bool) -> dict[str, Source]:
     """A source for each id. Videos also add their `n_frames` and `fps` to the table."""
     is_picture = listed.table["id"].str.lower().str.endswith(IMAGE_SUFFIXES)
     mostly_pictures = is_picture.mean() > 0.5

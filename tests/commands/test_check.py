@@ -67,6 +67,8 @@ def test_the_examples_in_the_docs_pass(tmp_path, example):
 def test_every_other_built_in_passes(kind, real_data, tmp_path, monkeypatch):
     copies = {"physion-v1": physion_files.write_v1_videos, "physion-v1.5": physion_files.write_v15_videos}
     for entry in metadata.entry_points(group=f"readoutbench.{kind}s"):
+        if entry.name == "question":  # it has no stimuli of its own
+            continue
         # Two datasets may share a name, each for its own task.
         name = entry.name
         task = None

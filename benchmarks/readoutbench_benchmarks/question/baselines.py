@@ -21,7 +21,8 @@ def measure(dataset: Dataset, design: Design) -> dict[str, np.ndarray]:
 
     def shrink(row: Any) -> np.ndarray:
         frames = dataset.source(row.stimulus).frames([row.first, row.last] if is_video else [0])
-        return np.stack([Image.fromarray(one).resize((SIDE, SIDE), Image.Resampling.BOX) for one in frames])
+        small = [Image.fromarray(frame).resize((SIDE, SIDE), Image.Resampling.BOX) for frame in frames]
+        return np.stack(list(map(np.asarray, small)))
 
     made = tracked("Shortcut baselines", prefetch(shrink, design.rows.itertuples()), len(design.rows))
     thumbnails = np.stack(list(made))  # (stimuli, frames, SIDE, SIDE, 3)
