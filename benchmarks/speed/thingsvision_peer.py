@@ -25,6 +25,8 @@ from torchvision import transforms
 # thingsvision imports TensorFlow even for a torch model, and then never calls it.
 for part in ("", ".keras", ".keras.applications", ".keras.layers"):
     sys.modules[f"tensorflow{part}"] = MagicMock()
+# It also asks for this by its name in NumPy 1, and both sides are to have the same NumPy.
+np.AxisError = np.exceptions.AxisError  # noqa: NPY201
 
 from thingsvision import get_extractor  # noqa: E402
 from thingsvision.utils.data import DataLoader, ImageDataset  # noqa: E402
