@@ -194,7 +194,7 @@ def load_network(saved: Saved, frames: int | None, declared: Preprocessing | Non
     tubelet = int(np.ravel(config.tubelet_size)[0]) if video else None
     preprocessing = declared or _tested_preprocessing(name, processor, tubelet, whole)
     size = preprocessing.size
-    patch = getattr(config, "patch_size", None)
+    patch: Any = getattr(config, "patch_size", None)
 
     def results(pixels: torch.Tensor) -> Iterator[tuple[str, Any]]:
         options: dict[str, Any] = {"skip_predictor": True} if "skip_predictor" in takes else {}
