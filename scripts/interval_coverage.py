@@ -2,8 +2,8 @@
 
     python scripts/interval_coverage.py --draws 400
 
-Each draw has new features and simulated people, and every fifth has new labels. The product's own folds,
-linear readout and intervals then run on them, in memory.
+Each draw has new features, amounts and simulated people. The product's own folds, linear readout and
+intervals then run on them, in memory.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ OPTIONS = ("a", "b", "c")
 FEATURES = 16
 PEOPLE = 12
 GROUP_SIZE = 2
-DRAWS_A_TABLE = 5
+DRAWS_A_TABLE = 5  # where labels are classes, which are the same in every draw
 LEAST = 0.92
 MOST = 0.98
 LINEAR = find_readout("linear")
@@ -72,8 +72,10 @@ def _scores(test: pd.DataFrame, answers: Answers) -> dict[str, Estimate]:
     return found
 
 
-def studies(target: str, stimuli: int, grouped: bool, seed: int) -> Iterator[tuple[pd.DataFrame, Answers]]:
-    """A few draws' cross-validated answers and people. They share their labels, and so their folds."""
+def studies(
+    target: str, stimuli: int, grouped: bool, seed: int, draws: int
+) -> Iterator[tuple[pd.DataFrame, Answers]]:
+    """Some draws' cross-validated answers and people. They share their labels, and so their folds."""
     random = np.random.default_rng([seed, stimuli, grouped, TARGETS.index(target)])
     group = np.arange(stimuli) // (GROUP_SIZE if grouped else 1)
     ids = [f"{number:03}" for number in range(stimuli)]
@@ -81,7 +83,7 @@ def studies(target: str, stimuli: int, grouped: bool, seed: int) -> Iterator[tup
     table = pd.DataFrame({"id": ids, "group": group.astype(str), "scenario": "all", "label": labels})
     dataset = Dataset("noise", "1", table, source=None)
     # Each draw's features stand as one layer, since every layer is fitted and scored by itself.
-    layers = {str(n): FeatureArray(ids, _noise(random, group, FEATURES)) for n in range(DRAWS_A_TABLE)}
+    layers = {str(n): FeatureArray(ids, _noise(random, group, FEATURES)) for n in range(draws)}
     folds = method.fit_folds(LabelledTask(), dataset, layers, LINEAR, Settings(device="cpu"))
     for fits in zip(*(fold.fits for fold in folds), strict=True):
         yield strata.joined(fit.test for fit in fits), _people(random, table, group, target_of(labels))
@@ -101,10 +103,11 @@ def covered(found: Sequence[Mapping[str, Estimate]], target: str) -> dict[str, f
 
 
 def coverage(target: str, stimuli: int, grouped: bool, draws: int) -> dict[str, float]:
-    seeds = range(math.ceil(draws / DRAWS_A_TABLE))
-    return covered(
-        [_scores(*study) for seed in seeds for study in studies(target, stimuli, grouped, seed)], target
-    )
+    together = 1 if target == "amount" else DRAWS_A_TABLE
+    found = []
+    for seed in range(math.ceil(draws / together)):
+        found += [_scores(*study) for study in studies(target, stimuli, grouped, seed, together)]
+    return covered(found, target)
 
 
 @click.command(help=__doc__)

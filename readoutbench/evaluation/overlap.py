@@ -19,6 +19,9 @@ from readoutbench.targets import target_of
 MISSED_IN_SCORES = 0.7
 # A decision keeps less of a readout's output, and least where a threshold from few stimuli adds its noise.
 MISSED_IN_DECISIONS = {"yes-no": 0.1, "choice": 0.4}
+# An error is mostly the labels' own spread, which resampling sees. It misses that a few validation stimuli
+# may choose a poor readout for a whole fold. The share is this over the number of groups.
+MISSED_IN_ERRORS = 13
 
 
 def _explained_by_labels(statistic: Statistic, items: pd.DataFrame) -> float:
@@ -39,8 +42,8 @@ def _explained_by_labels(statistic: Statistic, items: pd.DataFrame) -> float:
 
 def widening(statistic: Statistic, items: pd.DataFrame) -> float:
     """What the resampled variance of a cross-validated score is multiplied by."""
-    if statistic.kind == "error":  # mostly the labels' own spread, which resampling sees
-        return 1.0
+    if statistic.kind == "error":
+        return 1 + MISSED_IN_ERRORS / items["group"].nunique()
     if statistic.kind == "accuracy":
         return 1 + MISSED_IN_DECISIONS[target_of(items["label"]).name]
     return 1 + MISSED_IN_SCORES * _explained_by_labels(statistic, items)

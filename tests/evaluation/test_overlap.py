@@ -10,7 +10,9 @@ from scripts import interval_coverage
 
 def test_intervals_of_a_cross_validated_amount_cover_on_noise():
     """Of 60 draws, true intervals miss more than 7 once in 100 times."""
-    tests = [test for seed in range(12) for test, _ in interval_coverage.studies("amount", 40, False, seed)]
+    tests = [
+        test for seed in range(12) for test, _ in interval_coverage.studies("amount", 40, False, seed, 5)
+    ]
     widened, plain = ([ability(test, crossed)["r"] for test in tests] for crossed in (True, False))
     assert sum(not one.low <= 0 <= one.high for one in widened) <= 7
     assert abs(np.mean([one.value for one in widened])) < 0.07
