@@ -24,7 +24,8 @@ def _random_boxes(count: int, rng: np.random.Generator) -> np.ndarray:
 def _overlaps(boxes: np.ndarray, one: np.ndarray) -> np.ndarray:
     """(N,): whether each of (N, 4) boxes overlaps any of its row of (N, boxes, 4)."""
     one = one[:, None]
-    return ((one[..., :2] < boxes[..., 2:]) & (boxes[..., :2] < one[..., 2:])).all(2).any(1)
+    along_axes = (one[..., :2] < boxes[..., 2:]) & (boxes[..., :2] < one[..., 2:])
+    return (along_axes[..., 0] & along_axes[..., 1]).any(1)
 
 
 def random_tables(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -87,4 +88,4 @@ def random_twins(
     goals = np.where(bounced, NO_GOAL, outcomes(scenes, shown, flight)).reshape(tables, HEADINGS_TRIED)
     reaches = np.stack([goals == RED, goals == GREEN], 1)
     rows = HEADINGS_TRIED * np.arange(tables)[:, None] + reaches.argmax(2)
-    return scenes.take(rows[reaches.any(2).all(1)].ravel())
+    return scenes.take(rows[np.all(reaches.any(2), axis=1)].ravel())
