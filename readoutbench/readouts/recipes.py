@@ -17,6 +17,7 @@ class Recipe:
     further_groups: int = 0
     further_fits: int = 12  # in each of them
     sharpness: float = 1.0  # multiplies the first layer's attention scores, so that its heads settle sooner
+    leaning: float = 0.0  # added to a head's score for its own rare kind of token: see `leanings.py`
 
 
 FEATURES = Recipe(epochs=12, rate=0.04, decay=0.3, fits=6, further_groups=2)

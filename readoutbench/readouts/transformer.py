@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from readoutbench.models.devices import seeded
 from readoutbench.protocols import Predictor, Problem
+from readoutbench.readouts.leanings import rare_kinds
 from readoutbench.readouts.network import BLOCK_NUMBERS, fit_network
 from readoutbench.readouts.recipes import recipe_for
 from readoutbench.readouts.stacks import LayerNorm, Linear
@@ -84,6 +85,8 @@ class Transformer(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(point_channels or inputs))
         self.register_buffer("gain", torch.ones(point_channels or inputs))
+        # What each head of the first layer seeks in the values, beside what it learns to seek.
+        self.register_buffer("leaning", torch.zeros(fits, 1, heads, 1), persistent=False)
         self.points = None
         if point_channels:
             self.points = nn.Sequential(Linear(1, point_channels, width), nn.ReLU(), Linear(1, width, width))
@@ -117,7 +120,8 @@ class Transformer(nn.Module):
         state = self.start
         for layer in self.encoder:
             sought = layer.sought(state)
-            in_values = _side_by_side(self.projection.backwards(sought) * gain)
+            leaning = self.leaning if layer is self.encoder[0] else 0.0
+            in_values = _side_by_side(self.projection.backwards(sought) * gain + leaning)
             in_code = _side_by_side(self.position.backwards(sought))
             scores = in_values.expand(len(values), -1, -1).bmm(values.mT) + in_code @ code.mT
             if not mask.all():
@@ -178,6 +182,9 @@ def fit_transformer(problem: Problem, layers: int, heads: int, width: int) -> Pr
         )
     # Only the first query is small enough to leave attention even: later ones come from a normalised state.
     network.encoder[0].scale *= recipe.sharpness
+    if recipe.leaning and not features.point_channels:
+        directions = rare_kinds(problem.train, fits, heads, problem.seed)
+        network.leaning = recipe.leaning * torch.from_numpy(directions)[:, None]
     _normalise(network, problem.train)
     fitted = fit_network(problem, network, lambda tokens: network(tokens)[0])
 

@@ -26,10 +26,10 @@ CAPTIONS = {
 }
 ANSWER_WORDS = {"red": True, "green": False}
 ROLLOUT = 1.0  # seconds that a dynamics model imagines
-# Twins teach a readout nothing until its heads have found the ball and both goals. Under the usual weight
-# decay they never do, and every model scores 0.5. These were set on validation twins.
+# Twins teach a readout nothing until its heads have found the ball and both goals. Under the usual recipe
+# they never do, and a model scores 0.5. These were set on validation twins.
 # The training set is large, so fewer fits are averaged, to save time.
-RECIPE = {"rate": 0.02, "decay": 0.05, "sharpness": 8.0, "fits": 3, "further_groups": 0}
+RECIPE = {"rate": 0.02, "decay": 0.05, "sharpness": 4.0, "leaning": 6.0, "fits": 4, "further_groups": 0}
 
 
 def _shown_frames(table: pd.DataFrame) -> pd.Series:
