@@ -155,7 +155,7 @@ def score_fixed(
     )
 
 
-def _read_answers(task: Declaration, path: Path, dataset: Dataset) -> pd.DataFrame:
+def read_answers(task: Declaration, path: Path, dataset: Dataset) -> pd.DataFrame:
     """The test stimuli with their `prediction` and `decision` and, for answers in words, their `reply`."""
     target = target_of(dataset.table["label"])
     if not _is_worded(path, target):
@@ -182,13 +182,13 @@ def _scored(
 
 def score_with_plain_mean(task: Declaration, path: Path, dataset: Dataset, settings: Settings) -> Evaluation:
     """For a protocol whose only baselines are those of the table."""
-    test = _with_plain_mean(_read_answers(task, path, dataset))
+    test = _with_plain_mean(read_answers(task, path, dataset))
     return _scored(task, dataset, test, _table_shortcuts(task, dataset), settings)
 
 
 def score(task: Declaration, path: Path, dataset: Dataset, settings: Settings) -> Evaluation:
     """With the baselines of a run or, without the stimuli, the names of those that are lacking."""
-    test = _read_answers(task, path, dataset)
+    test = read_answers(task, path, dataset)
     try:
         whole = _with_stimuli(task, dataset, settings)
     except UserError as cause:

@@ -64,7 +64,8 @@ def test_the_search_follows_the_file_that_a_task_names_as_its_ideal(tmp_path, mo
         (result,) = readoutbench.run(Strips(), "task.py:Question", "search", None, data=sliding())
         return result.search.rungs[0].parameters
 
-    assert (parameters(3), parameters(5)) == (4, 6)
+    frames = 4
+    assert (parameters(3), parameters(5)) == (3 * frames + 1, 5 * frames + 1)
 
 
 @pytest.mark.parametrize(

@@ -175,9 +175,8 @@ def test_checkpoints_are_named_by_their_files_in_natural_order(files, names):
     assert [one.name for one in plan(None, "resnet50", "contact", weights=files)] == names
 
 
-def test_several_runs_end_in_a_summary_whatever_the_console_can_encode(job):
+def test_several_runs_start_with_a_summary_whatever_the_console_can_encode(job):
     words = [*arguments(job), "--seed", "0", "--seed", "1", "--name", "caf\u00e9 \u4e00"]
     shown = CliRunner(charset="ascii").invoke(main, ["run", *words], catch_exceptions=False).stdout
-    assert (
-        shown.startswith("caf\\xe9 \\u4e00 has accuracy ") and shown.partition("Summary")[2].count("caf") == 2
-    )
+    summary, *tables = shown.split("caf\\xe9 \\u4e00 has accuracy ")
+    assert summary.startswith("Summary") and summary.count("caf") == len(tables) == 2

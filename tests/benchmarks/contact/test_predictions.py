@@ -11,7 +11,7 @@ from tests.physion_files import label, names
 
 
 def dataset(ids):
-    table = pd.DataFrame({"id": sorted(ids), "split": "test"})
+    table = pd.DataFrame({"id": sorted(ids), "split": "test", "scenario": "all"})
     return Dataset("physion-v1.5", "1", table.assign(label=[label(name, "test") for name in table.id]), None)
 
 
@@ -40,7 +40,8 @@ def official_result(folder, ids):
 
 
 def read(path, ids):
-    return predictions.read(Prediction(), path, dataset(ids)).to_dict()
+    answers = predictions.read_answers(Prediction(), path, dataset(ids))
+    return answers.set_index("id")["prediction"].to_dict()
 
 
 def test_names_are_matched_in_any_form_and_order(tmp_path, capsys):
