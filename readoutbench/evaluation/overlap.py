@@ -18,7 +18,7 @@ from readoutbench.targets import target_of
 # `scripts/interval_coverage.py` checks the intervals that follow.
 MISSED_IN_SCORES = 0.7
 # A decision keeps less of a readout's output, and least where a threshold from few stimuli adds its noise.
-MISSED_IN_DECISIONS = {"yes-no": 0.1, "choice": 0.4}
+MISSED_IN_DECISIONS = {"yes-no": 0.3, "choice": 0.4}
 # An error is mostly the labels' own spread, which resampling sees. It misses that a few validation stimuli
 # may choose a poor readout for a whole fold. The share is this over the number of groups.
 MISSED_IN_ERRORS = 13
