@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint speed board install
+.PHONY: run test lint docs speed board install
 
 run: install
 	$(BIN)/readoutbench run --rep resnet50 --task contact
@@ -17,10 +17,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The theme's notice is about MkDocs 2, which pyproject.toml rules out.
+docs: install
+	NO_MKDOCS_2_WARNING=1 PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m mkdocs build
+
 speed: install
 	$(BIN)/python -m benchmarks.speed
 
-board: install
+board: docs
 	$(BIN)/readoutbench run --sweep leaderboard/board.toml --out leaderboard/results
 	$(BIN)/readoutbench leaderboard leaderboard/results --stimuli --out site
 

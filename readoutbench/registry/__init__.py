@@ -32,14 +32,17 @@ PROTOCOL_MEMBERS = ("readouts", "alignment", "items", "evaluate")
 
 
 def list_reps() -> list[Entry]:
+    """Every installed representation."""
     return entries("representation")
 
 
 def list_tasks() -> list[Entry]:
+    """Every installed task."""
     return entries("task")
 
 
 def list_readouts() -> list[Entry]:
+    """Every installed readout."""
     return entries("readout")
 
 
