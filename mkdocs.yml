@@ -24,7 +24,8 @@ extra_css:
   - manual.css
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -59,9 +60,15 @@ nav:
       - Getting started: getting-started.md
       - One command, two numbers: suite.md
       - Glossary: glossary.md
+  - Tutorials:
+      - Score a model: tutorial-score-a-model.md
+      - Does it use motion?: tutorial-motion.md
+      - Run your own study: tutorial-study.md
   - Tasks:
       - How tasks are measured: tasks.md
+      - Frames and motion: motion.md
       - Contact: contact.md
+      - Red or green: red-green.md
       - Stability: stability.md
       - Sameness: sameness.md
       - The papers' figures: papers.md

@@ -18,6 +18,8 @@ from tests.sliding import Strips
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NUMBER = re.compile(r"-?\d+\.\d+")
+CHOSEN_LAYER = re.compile(r" \*|(?<= at )layer\d")
 
 
 def blocks(page, language):
@@ -33,6 +35,21 @@ def run(words):
     done = CliRunner().invoke(main, words, catch_exceptions=False)
     assert done.exit_code == 0, (words, done.stderr)
     return done.stdout
+
+
+def wording(line):
+    """What stays the same where another processor gives other scores."""
+    return " ".join(NUMBER.sub("0", CHOSEN_LAYER.sub("", line)).split())
+
+
+def numbers(line):
+    return list(map(float, NUMBER.findall(line)))
+
+
+def assert_shows(printed, excerpt, tolerance):
+    lines = {wording(line): numbers(line) for line in printed.splitlines()}
+    for line in filter(None, excerpt.splitlines()):
+        assert lines.get(wording(line)) == pytest.approx(numbers(line), abs=tolerance), (line, printed)
 
 
 def parse(words):
@@ -76,6 +93,18 @@ def test_every_command_and_function_is_in_the_table():
     listed, functions = (set(re.findall(r"`(\w+)`", "".join(column))) for column in zip(*rows, strict=True))
     assert listed == set(main.commands)
     assert functions == {name for name in readoutbench.__all__ if name.islower()}
+
+
+def test_every_public_name_is_in_the_api_reference():
+    listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert set(readoutbench.__all__) <= set(listed)
+
+
+def test_the_glossary_has_every_term_that_the_board_links_to():
+    templates = ROOT / "readoutbench/leaderboard/templates"
+    terms = re.findall(r'call word\("(.*?)"\)', (templates / "words.html").read_text())
+    headings = re.findall(r"^## (.*)", (ROOT / "docs/glossary.md").read_text(), re.MULTILINE)
+    assert terms and set(terms) <= set(headings)
 
 
 def test_getting_started():

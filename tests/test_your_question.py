@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 
 import readoutbench
-from tests.test_docs import ROOT, blocks, commands, run
+from tests.test_docs import ROOT, assert_shows, blocks, commands, run
 
 PAGE = (ROOT / "docs/your-question.md").read_text()
 EXAMPLES = re.findall(r"```sh\n(.*?)```\s*```text\n(.*?)```", PAGE, re.DOTALL)
-NUMBER = re.compile(r"-?\d+\.\d+")
 TOLERANCE = 0.05  # another processor rounds otherwise, and may then choose another penalty
 
 
@@ -29,22 +28,12 @@ def studies(tmp_path_factory):
     return folder
 
 
-def words(line):
-    return " ".join(NUMBER.sub("0", line).split())
-
-
-def numbers(line):
-    return list(map(float, NUMBER.findall(line)))
-
-
 @pytest.mark.parametrize(("command", "shown"), EXAMPLES, ids=range(len(EXAMPLES)))
 def test_each_command_prints_what_the_page_shows(studies, monkeypatch, command, shown):
     monkeypatch.chdir(studies)
     monkeypatch.setenv("COLUMNS", "120")
     [arguments] = commands(command)
-    printed = {words(line): numbers(line) for line in run(arguments).splitlines()}
-    for line in shown.splitlines():
-        assert printed[words(line)] == pytest.approx(numbers(line), abs=TOLERANCE), line
+    assert_shows(run(arguments), shown, TOLERANCE)
 
 
 def test_a_task_of_amounts_has_its_own_metric_and_baseline(studies, monkeypatch):

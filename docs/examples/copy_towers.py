@@ -7,21 +7,24 @@ Akata, Bethge and Schulz (2025). We know of no licence for the photographs, so d
 import shutil
 from pathlib import Path
 
-import pandas as pd
-
 import readoutbench
+from readoutbench_benchmarks.stability.datasets.lerer import read_tables
+
+WORDS = {True: "yes", False: "no"}
+FILE = "tower{}.png"
 
 source = readoutbench.fetch_data("lerer-towers")
-rated = pd.read_csv(source / "LERER_RESULTS_NEW.csv").query("Experiment == 3")
-files = [f"img_frame1_{number}.png" for number in rated["Image"]]
+towers, answers = read_tables()
 
 folder = Path("photos")
 folder.mkdir(exist_ok=True)
-for file in files:
-    shutil.copyfile(source / "images" / file, folder / file)
-labels = rated["GT"].astype(int).map({1: "yes", 0: "no"})
-pd.DataFrame({"file": files, "label": labels}).to_csv(folder / "stimuli.csv", index=False)
+for number in towers["id"]:
+    shutil.copyfile(source / f"images/img_frame1_{number}.png", folder / FILE.format(number))
 
-said_yes = pd.read_csv(source / "tower_human_data.csv", index_col=0).set_axis(files).eq(1)
-responses = said_yes.stack().map({True: "yes", False: "no"})
-responses.rename_axis(["stimulus", "participant"]).rename("response").to_csv("answers.csv")
+towers["file"] = towers["id"].map(FILE.format)
+towers["label"] = towers["label"].map(WORDS)
+towers[["file", "label", "split", "group"]].to_csv(folder / "stimuli.csv", index=False)
+
+answers["stimulus"] = answers["stimulus"].map(FILE.format)
+answers["response"] = answers["response"].map(WORDS)
+answers[["participant", "stimulus", "response"]].to_csv("answers.csv", index=False)

@@ -71,6 +71,5 @@ if __name__ == "__main__":
     draw_videos("contact", close_calls, "scenario == 'drop'", [0, 8, 15], ["touches", "does not touch"])
     simulated = load("contact-prediction", "simulated")
     draw_videos("prediction", simulated, "scenario == 'roll'", [0, 45, 100, 150], ["yes", "no"])
-    draw_videos("red-green", load("red-green", "bounces"), "scenario == 'all'", [0, 8, 20], ["red", "green"])
     draw_towers()
     draw_polycubes()
