@@ -45,4 +45,4 @@ def test_true_labels_score_one_against_real_people(real_data):
         "p.csv", index=False
     )
     shown = cli("score", "p.csv", "--task", "contact-prediction", "--data", "physion-v1")
-    assert "1.000 [" in shown.stdout and "human accuracy" in shown.stdout
+    assert "1.000 [" in shown.stdout and "people's accuracy" in shown.stdout
