@@ -263,6 +263,10 @@ class Task(Plugin, TaskProtocol, Protocol):
         frames = [range(int(count)) for count in table.pop("n_frames").fillna(1)]
         return table.assign(stimuli=[(name,) for name in table["id"]], frames=frames)
 
+    def frame_facts(self, stimulus: Mapping[str, Any], frame: int) -> Sequence[str]:
+        """Words that `data show` writes below one frame, given the stimulus's row of the table."""
+        return ()
+
     def figures(self, result: Result, folder: Path) -> list[Path]:
         """Draw the task's own figures, and return their paths."""
         return []

@@ -49,16 +49,14 @@ def _examples(dataset: Dataset, most: int) -> list[Row]:
     return list(table.iloc[spread(len(table), most)].to_dict("records"))
 
 
-def _cells(dataset: Dataset, row: Row, indices: Sequence[int]) -> list[np.ndarray]:
+def _cells(task: Task, dataset: Dataset, row: Row, indices: Sequence[int]) -> list[np.ndarray]:
     """Frames at one size, each above its caption."""
     cells = []
     for index, frame in zip(indices, dataset.source(row["id"]).frames(indices, SIDE), strict=True):
         facts = [f"label {row['label']}" if "label" in row else row["split"]]
         if "fps" in row:
             facts.append(f"{index / row['fps']:.2f} s")
-        contacts = row.get("contacts")
-        if isinstance(contacts, np.ndarray) and contacts[index]:
-            facts.append("touching")
+        facts += task.frame_facts(row, index)
         name = row["id"] if len(row["id"]) <= 36 else f"...{row['id'][-33:]}"
         cell = Image.new("RGB", (SIDE + 2 * MARGIN, SIDE + CAPTION), "white")
         cell.paste(Image.fromarray(pad_square(frame)).resize((SIDE, SIDE)), (MARGIN, 0))
@@ -67,12 +65,14 @@ def _cells(dataset: Dataset, row: Row, indices: Sequence[int]) -> list[np.ndarra
     return cells
 
 
-def _video(dataset: Dataset, row: Row) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _video(task: Task, dataset: Dataset, row: Row) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """A video's row of the sheet, and its part of the clip at the speed of simulated time."""
     count = int(row["n_frames"])
     stills = np.linspace(0, count - 1, COLUMNS).round().astype(int)
     played = (np.arange(CLIP_SECONDS * CLIP_FPS) * row["fps"] / CLIP_FPS).astype(int)
-    return _cells(dataset, row, stills.tolist()), _cells(dataset, row, played[played < count].tolist())
+    on_sheet = _cells(task, dataset, row, stills.tolist())
+    in_clip = _cells(task, dataset, row, played[played < count].tolist())
+    return on_sheet, in_clip
 
 
 def _show_item(dataset: Dataset, trial: Row, task: Task, out: Path) -> list[Path]:
@@ -131,7 +131,7 @@ def show_data(
     rows = _examples(dataset, MOST_VIDEOS if videos else MOST_IMAGES)
 
     def draw(row: Row) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        return _video(dataset, row) if videos else (_cells(dataset, row, [0]), [])
+        return _video(found, dataset, row) if videos else (_cells(found, dataset, row, [0]), [])
 
     cells = []
     played = []

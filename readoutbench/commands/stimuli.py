@@ -46,7 +46,8 @@ def draw_stimuli(results: str | Path | Iterable[str | Path]) -> list[Path]:
     size = 0
     for testbed, item in tracked("Drawing stimuli", needed, len(needed)):
         file = pictures.find(testbed.first, item)
-        if file is None and (found := opened(testbed)):
+        found = opened(testbed) if file is None else None
+        if found:
             dataset, trials = found
             content = _picture(dataset, trials[item])
             if size + len(content) > MOST_BYTES:

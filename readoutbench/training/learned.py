@@ -69,7 +69,7 @@ class Learned(ABC):
     package: ClassVar[str]
     needs: ClassVar[str]
     layers: Any
-    default_task = "contact"  # whose data `readoutbench train` uses
+    default_task: ClassVar[str]  # whose data `readoutbench train` uses
     size: int | None = None  # the side of its frames, in pixels
     small_limit: ClassVar[str] = ""  # what the small preset fails to learn, which its scores hide
     # Arguments of `Network` that earlier weights do not state, with the values that those were trained with.

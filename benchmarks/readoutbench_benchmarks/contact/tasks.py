@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from readoutbench.errors import UserError, some
 from readoutbench.evaluation import YesNoTask
@@ -64,6 +64,13 @@ class Contact(YesNoTask):
         from readoutbench_benchmarks.contact.datasets.physion.names import canonical
 
         return super().short_name(canonical(name))
+
+    def frame_facts(self, stimulus: Mapping[str, Any], frame: int) -> Sequence[str]:
+        import numpy as np
+
+        contacts = stimulus.get("contacts")
+        is_touching = isinstance(contacts, np.ndarray) and contacts[frame]
+        return ["touching"] if is_touching else []
 
     def read_predictions(self, path: Path, dataset: Dataset) -> pd.DataFrame:
         from readoutbench_benchmarks.contact.official import predictions

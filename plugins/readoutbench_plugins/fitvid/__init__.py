@@ -44,6 +44,7 @@ class FitVid(Learned):
     """FitVid, a recurrent video predictor: its state after each frame, seen or imagined."""
 
     name = "fitvid"
+    default_task = "contact"
     package = __name__
     citations = (FITVID,)
     small_limit = "Small FitVid imagines a fraction of a second at best: see its held-out scores."

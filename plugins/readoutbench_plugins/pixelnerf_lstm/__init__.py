@@ -33,6 +33,7 @@ class PixelNerfLstm(Learned):
     """PixelNeRF's pixel-aligned encoder, with an LSTM that imagines its next latents."""
 
     name = "pixelnerf-lstm"
+    default_task = "contact"
     package = __name__
     citations = (PIXELNERF,)
     needs = "clips"

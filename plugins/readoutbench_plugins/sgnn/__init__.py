@@ -36,6 +36,7 @@ class Sgnn(Learned):
     """SGNN, a particle simulator that is given the scene: one token for each object and moment."""
 
     name = "sgnn"
+    default_task = "contact"
     package = __name__
     citations = (SGNN,)
     needs = "scenes"
