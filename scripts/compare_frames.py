@@ -22,7 +22,7 @@ from readoutbench.features.extraction import extract_items
 from readoutbench.features.representations import identity
 from readoutbench.pipeline.preparation import Preparation, prepare
 from readoutbench.protocols import Batch, Representation, Tokens
-from readoutbench.registry import find_task
+from readoutbench.registry import find_readout, find_task
 from readoutbench.settings import Settings
 from readoutbench.store import FeatureFile, write_features
 
@@ -79,12 +79,15 @@ def _fold(table: pd.DataFrame, number: int, folds: int) -> pd.DataFrame:
     return known.assign(split=np.where(held, "validation", "train"))
 
 
-def validated(prepared: Preparation, features: FeatureFile, folds: int) -> str:
-    """The searched readout's accuracy and AUC: on the validation split, or in each of several folds."""
+def validated(prepared: Preparation, features: FeatureFile, folds: int, name: str) -> str:
+    """A readout's accuracy and AUC: on the validation split, or in each of several folds."""
     task = prepared.task.given
     settings = prepared.settings
-    search = searching.shipped_search(task, prepared.dataset, settings)
-    readout = searching.chosen_readout(task, search, settings)
+    if name == "search":
+        search = searching.shipped_search(task, prepared.dataset, settings)
+        readout = searching.chosen_readout(task, search, settings)
+    else:
+        readout = find_readout(name)
     table = prepared.dataset.table
     tables = [_fold(table, number, folds) for number in range(folds)] if folds > 1 else [table]
     figures = []
@@ -103,6 +106,7 @@ def validated(prepared: Preparation, features: FeatureFile, folds: int) -> str:
 @click.argument("task")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--way", "ways", multiple=True, type=click.Choice(list(WAYS)), default=list(WAYS))
+@click.option("--readout", default="search")
 @click.option("--size", default="default")
 @click.option("--precision", default="bf16")
 @click.option("--folds", default=1, help="Cross-validate over the training and validation stimuli together.")
@@ -113,6 +117,7 @@ def main(
     task: str,
     folder: Path,
     ways: list[str],
+    readout: str,
     size: str,
     precision: str,
     folds: int,
@@ -126,7 +131,8 @@ def main(
         if not path.exists():
             write_way(prepared, model, way, path)
         if fit:
-            click.echo(f"{rep} {layer}, {task}, {way}: {validated(prepared, FeatureFile(path), folds)}")
+            figures = validated(prepared, FeatureFile(path), folds, readout)
+            click.echo(f"{rep} {layer}, {task}, {way}: {figures}")
 
 
 if __name__ == "__main__":
