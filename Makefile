@@ -24,8 +24,10 @@ docs: install
 speed: install
 	$(BIN)/python -m benchmarks.speed
 
-board: docs
+board: install
 	$(BIN)/readoutbench run --sweep leaderboard/board.toml --out leaderboard/results
+	$(BIN)/python scripts/manual/papers.py
+	$(MAKE) docs
 	$(BIN)/readoutbench leaderboard leaderboard/results --stimuli --out site
 
 install: $(VENV)/installed

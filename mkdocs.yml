@@ -70,7 +70,7 @@ nav:
       - Contact: contact.md
       - Red or green: red-green.md
       - Stability: stability.md
-      - Sameness: sameness.md
+      - Mental rotation: sameness.md
       - The papers' figures: papers.md
   - Data:
       - Datasets: datasets.md

@@ -7,17 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from readoutbench import build_leaderboard, compare, load_result
+from readoutbench import build_leaderboard, load_result
 from readoutbench.pipeline.record import describe_run
 from readoutbench.sweeps import plan
+from scripts.manual import papers
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "leaderboard/results"
 CLOSE = ("contact", "close-calls")
-WHOLE = ("contact", "simulated")
 PREDICTION = ("contact-prediction", "simulated")
 PHOTOGRAPHS = ("stability", "lerer-towers")
-POLYCUBES = ("sameness", "polycubes")
 TURNS = ("sameness", "jost-jansen")
 # A heading in a table of models, and the testbed, readout and metric under it.
 COLUMNS = {
@@ -26,12 +25,7 @@ COLUMNS = {
     "Stability": (("stability", "towers"), "search", "accuracy"),
     "Towers like people, r": (PHOTOGRAPHS, "search", "human_r"),
     "Rotation like people, r": (TURNS, "search", "rt_r_beyond_angle"),
-    "Searched": (WHOLE, "search", "accuracy"),
-    "Linear": (WHOLE, "linear", "accuracy"),
-    "The paper's": (WHOLE, "paper", "accuracy"),
-    "Searched, no PCA": (WHOLE, "search --no-pca", "accuracy"),
 }
-PUBLISHED = {"0.9483", "0.82", "0.81", "0.63", "200,000", "0.98", "20.5", "81.5", "0.52", "0.83"}
 
 
 @cache
@@ -45,10 +39,6 @@ def results():
 
 def result(rep, testbed, readout="search", untrained=False):
     return results().get((rep, untrained, testbed, readout))
-
-
-def interval(score):
-    return f"{score.value:.2f} [{score.low:.2f}, {score.high:.2f}]"
 
 
 def cell(name, heading, show):
@@ -112,32 +102,12 @@ def test_the_readme_repeats_the_results(close_calls):
 
 
 def test_the_page_on_the_papers_repeats_the_results():
-    text = without_tables((ROOT / "docs/papers.md").read_text(), interval)
-    cloud = result("pointcloud", WHOLE)
-    whole = result("resnet50", WHOLE)
-    paper = result("autoencoder", POLYCUBES, "paper")
-    phrases = [
-        f"| {cloud.search.rungs[-1].score:.3f} on validation;",
-        f"{interval(cloud.metrics['accuracy'])} on test |",
-        f"| {interval(result('pointcloud', WHOLE, 'linear').metrics['accuracy'])} |",
-        f"| {cloud.readout.parameters:,} |",
-        f"gap in pixels gets {whole.baselines['pixel_gap']['accuracy'].value:.2f}",
-        f"| {paper.provenance['model']['held_out']['r2']['value']:.2f} |",
-        f"| {interval(paper.metrics['distance_angle_r'])} |",
-        f"| {paper.details['rt_distance_r']['value']:.3f} |",
-        "| {:.2f} against {:.2f} |".format(
-            *(paper.details[f"{kind}_object_distance"]["value"] for kind in ("same", "different"))
-        ),
-        f"Raw pixels have {result('pixels', POLYCUBES).metrics['distance_angle_r'].value:.2f}",
-        *(
-            f"{name} {interval(result('pointcloud', PREDICTION, name).metrics['accuracy'])}"
-            for name in ("search", "linear")
-        ),
-    ]
-    for name, rep in {"ResNet50": "resnet50", "DINOv2-small": "hf:facebook/dinov2-small"}.items():
-        found = compare(result(rep, PHOTOGRAPHS), result(rep, PHOTOGRAPHS, "linear"), metric="human_r")
-        phrases.append(f"{interval(found.difference)} for {name}")
-    assert figures_left(text, phrases) == PUBLISHED
+    page = papers.PAGE.read_text(encoding="utf-8")
+    assert papers.filled(page, papers.stored_board()) == page, "run scripts/manual/papers.py"
+    [shipped] = ROOT.glob("benchmarks/*/contact/searches/contact-v*-simulated-*.json")
+    winner = json.loads(shipped.read_text())["rungs"][-1]
+    assert f"reaches {winner['score']:.3f}" in page
+    assert f"{winner['parameters']:,} are enough" in page
 
 
 def test_the_readmes_pictures_are_there():

@@ -89,7 +89,7 @@ def test_the_sweep_file():
 
 
 def test_every_command_and_function_is_in_the_table():
-    rows = re.findall(r"^\|(.*)\|(.*)\|$", (ROOT / "docs/getting-started.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\|.*\|(.*)\|(.*)\|$", (ROOT / "docs/getting-started.md").read_text(), re.MULTILINE)
     listed, functions = (set(re.findall(r"`(\w+)`", "".join(column))) for column in zip(*rows, strict=True))
     assert listed == set(main.commands)
     assert functions == {name for name in readoutbench.__all__ if name.islower()}

@@ -1,5 +1,6 @@
 """Draw the pictures that open the manual's task pages, into docs/pictures. All are of generated stimuli."""
 
+import runpy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,12 +22,16 @@ def load(task: str, data: str) -> Dataset:
     return find_dataset(find_task(task), Settings(data=data, size="tiny"))
 
 
-def panel(dataset: Dataset, stimulus: str, frame: int, caption: str) -> np.ndarray:
-    [pixels] = dataset.source(stimulus).frames([frame], SIDE)
+def captioned(pixels: np.ndarray, caption: str) -> np.ndarray:
     canvas = Image.new("RGB", (SIDE + GAP, SIDE + CAPTION), "white")
     canvas.paste(Image.fromarray(pad_square(pixels)).resize((SIDE, SIDE)))
     ImageDraw.Draw(canvas).text((0, SIDE + 4), caption, "black", font_size=19)
     return np.asarray(canvas)
+
+
+def panel(dataset: Dataset, stimulus: str, frame: int, caption: str) -> np.ndarray:
+    [pixels] = dataset.source(stimulus).frames([frame], SIDE)
+    return captioned(pixels, caption)
 
 
 def save(name: str, rows: Sequence[Sequence[np.ndarray]]) -> None:
@@ -66,6 +71,17 @@ def draw_polycubes() -> None:
     save("sameness", [views])
 
 
+def draw_studies() -> None:
+    studies = runpy.run_path(str(PICTURES.with_name("examples") / "make_studies.py"))
+    pictures = {
+        "A tower that stands": studies["draw_tower"](1, "green"),
+        "A tower that falls": studies["draw_tower"](6, "red"),
+        "A throw: frame 0": studies["draw_throw"](10, 1.9, 0),
+        "Frame 11": studies["draw_throw"](10, 1.9, 11),
+    }
+    save("question", [[captioned(np.asarray(picture), words) for words, picture in pictures.items()]])
+
+
 if __name__ == "__main__":
     close_calls = load("contact", "close-calls")
     draw_videos("contact", close_calls, "scenario == 'drop'", [0, 8, 15], ["touches", "does not touch"])
@@ -73,3 +89,4 @@ if __name__ == "__main__":
     draw_videos("prediction", simulated, "scenario == 'roll'", [0, 45, 100, 150], ["yes", "no"])
     draw_towers()
     draw_polycubes()
+    draw_studies()
