@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import math
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from readoutbench.cache import file_lock
-from readoutbench.errors import UserError
+from readoutbench.cache import data_root, file_lock
+from readoutbench.errors import UserError, some
 from readoutbench.progress import progress
 
 CHUNK_BYTES = 2**16
@@ -125,3 +126,12 @@ def download(url: str, path: str | Path, checksum: str | None = None, size: int 
     if fault:
         raise UserError(f"{path} is not the expected file: {fault}. Move it away to download it again.")
     return path
+
+
+def refuse_lacking(name: str, lacking: Sequence[object]) -> None:
+    """Refuse a fetched dataset whose folder lacks these files."""
+    if lacking:
+        raise UserError(
+            f"{data_root() / name} lacks {some(lacking, 3)}. Run `readoutbench data fetch {name}`, "
+            "or set READOUTBENCH_DATA to the folder that holds it."
+        )

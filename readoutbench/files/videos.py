@@ -121,7 +121,7 @@ def _read_timeline(container: InputContainer, path: str | Path) -> _Timeline:
     keys = []
     ends: dict[Stream, int] = {}
     for packet in container.demux():
-        if not packet.size or packet.pts is None:
+        if not packet.size or packet.pts is None or packet.stream is None:
             continue
         if packet.is_corrupt:
             raise _damaged(path, "part of a frame is missing")

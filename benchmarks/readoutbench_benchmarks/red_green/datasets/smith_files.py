@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from readoutbench.cache import atomic, data_root, digest, file_digest
-from readoutbench.errors import UserError, some
-from readoutbench.files.downloads import download
+from readoutbench.errors import UserError
+from readoutbench.files.downloads import download, refuse_lacking
 from readoutbench.progress import say
 from readoutbench_benchmarks.red_green import states
 from readoutbench_benchmarks.red_green.physics import Scenes
@@ -53,11 +53,7 @@ def _folder() -> Path:
 
 def _require(paths: Iterable[Path]) -> None:
     lacking = [path.relative_to(_folder()) for path in paths if not path.is_file()]
-    if lacking:
-        raise UserError(
-            f"{_folder()} lacks {some(lacking, 3)}. Run {FETCH}, "
-            "or set READOUTBENCH_DATA to the folder that holds it."
-        )
+    refuse_lacking(NAME, lacking)
 
 
 def _changed(what: str) -> UserError:

@@ -25,7 +25,8 @@ def _overlaps(boxes: np.ndarray, one: np.ndarray) -> np.ndarray:
     """(N,): whether each of (N, 4) boxes overlaps any of its row of (N, boxes, 4)."""
     one = one[:, None]
     along_axes = (one[..., :2] < boxes[..., 2:]) & (boxes[..., :2] < one[..., 2:])
-    return (along_axes[..., 0] & along_axes[..., 1]).any(1)
+    overlapping = along_axes[..., 0] & along_axes[..., 1]
+    return np.asarray(overlapping.any(axis=1))
 
 
 def random_tables(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from readoutbench.cache import data_root
-from readoutbench.errors import UserError, some
+from readoutbench.errors import UserError
 from readoutbench.files.downloads import download
 
 
@@ -28,11 +27,3 @@ def fetch_all(downloads: Iterable[Download], folder: Path) -> None:
             faults.append(str(fault))
     if faults:
         raise UserError(" ".join(faults))
-
-
-def refuse_lacking(name: str, lacking: Sequence[str]) -> None:
-    if lacking:
-        raise UserError(
-            f"{data_root() / name} lacks {some(lacking, 3)}. Run `readoutbench data fetch {name}`, "
-            "or set READOUTBENCH_DATA to the folder that holds it."
-        )

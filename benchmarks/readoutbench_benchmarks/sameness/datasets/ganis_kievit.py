@@ -26,10 +26,11 @@ from readoutbench.cache.code import code_digest
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.files.archives import unpack
+from readoutbench.files.downloads import refuse_lacking
 from readoutbench.files.folders import find_files
 from readoutbench.files.images import read_image
 from readoutbench.settings import Settings
-from readoutbench_benchmarks.sameness.datasets.deposits import Download, fetch_all, refuse_lacking
+from readoutbench_benchmarks.sameness.datasets.deposits import Download, fetch_all
 from readoutbench_benchmarks.sameness.datasets.experiments import Archived, experiment, refuse_options
 
 NAME = "ganis-kievit"

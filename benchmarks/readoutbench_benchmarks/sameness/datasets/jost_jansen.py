@@ -10,10 +10,11 @@ from readoutbench.cache import data_root
 from readoutbench.datasets import Dataset
 from readoutbench.errors import UserError, some
 from readoutbench.files.archives import unpack
+from readoutbench.files.downloads import refuse_lacking
 from readoutbench.files.images import ImageSource
 from readoutbench.files.tables import read_table
 from readoutbench.settings import Settings
-from readoutbench_benchmarks.sameness.datasets.deposits import Download, fetch_all, refuse_lacking
+from readoutbench_benchmarks.sameness.datasets.deposits import Download, fetch_all
 from readoutbench_benchmarks.sameness.datasets.experiments import experiment, refuse_options
 
 NAME = "jost-jansen"

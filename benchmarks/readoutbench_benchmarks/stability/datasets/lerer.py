@@ -15,7 +15,7 @@ import pandas as pd
 from readoutbench.cache import data_root, digest, file_digest
 from readoutbench.datasets import Dataset, Source
 from readoutbench.errors import UserError, some
-from readoutbench.files.downloads import download
+from readoutbench.files.downloads import download, refuse_lacking
 from readoutbench.files.images import ImageSource
 from readoutbench.progress import say
 from readoutbench.settings import Settings
@@ -55,11 +55,7 @@ def _photograph(number: str) -> Path:
 
 def _require(paths: Iterable[Path]) -> None:
     lacking = [path.relative_to(_folder()) for path in paths if not path.is_file()]
-    if lacking:
-        raise UserError(
-            f"{_folder()} lacks {some(lacking, 3)}. Run {FETCH}, "
-            "or set READOUTBENCH_DATA to the folder that holds it."
-        )
+    refuse_lacking(NAME, lacking)
 
 
 def read_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
