@@ -17,8 +17,9 @@ from readoutbench.targets import target_of
 # The variance that is missed, as a share of what is seen, where the features hold nothing and it is largest.
 # `scripts/interval_coverage.py` checks the intervals that follow.
 MISSED_IN_SCORES = 0.7
-# A decision keeps less of a readout's output, and least where a threshold from few stimuli adds its noise.
-MISSED_IN_DECISIONS = {"yes-no": 0.3, "choice": 0.4}
+# A decision keeps less of a readout's output.
+MISSED_IN_ACCURACY = 0.4
+MISSED_IN_KAPPA = {"yes-no": 0.3, "choice": 0.4}
 # An error is mostly the labels' own spread, which resampling sees. It misses that a few validation stimuli
 # may choose a poor readout for a whole fold. The share is this over the number of groups.
 MISSED_IN_ERRORS = 13
@@ -45,11 +46,11 @@ def widening(statistic: Statistic, items: pd.DataFrame) -> float:
     if statistic.kind == "error":
         return 1 + MISSED_IN_ERRORS / items["group"].nunique()
     if statistic.kind == "accuracy":
-        return 1 + MISSED_IN_DECISIONS[target_of(items["label"]).name]
+        return 1 + MISSED_IN_ACCURACY
     return 1 + MISSED_IN_SCORES * _explained_by_labels(statistic, items)
 
 
 def kappa_widening(correlation: Statistic, items: pd.DataFrame) -> float:
     """That of kappa, given the statistic that correlates the model with the same people."""
-    missed = MISSED_IN_DECISIONS[target_of(items["label"]).name]
+    missed = MISSED_IN_KAPPA[target_of(items["label"]).name]
     return 1 + missed * _explained_by_labels(correlation, items)
