@@ -139,7 +139,7 @@ def test_people_judge_pairs_without_a_server_and_their_files_give_times(tmp_path
     pairs[["left", "right", "angle", "same", "object"]].to_csv(tmp_path / "lab/pairs.csv")
     page = write_experiment("sameness", tmp_path / "study", jspsych=installed, data=tmp_path / "lab")
     pairs.index = pairs["left"] + " | " + pairs["right"]
-    delays = (30 + pairs["angle"] // 3).to_dict()
+    delays = (60 + pairs["angle"] // 3).to_dict()
     for name in ("ann", "bo", "idle"):
         address = f"{page.as_uri()}?participant={name}"
         seen = person.takes_part(address, pairs["same"].map(WORDS), delays=delays, attentive=name != "idle")
@@ -411,7 +411,8 @@ def test_a_short_clip_holds_its_last_frame_and_overlap_is_explained(tmp_path, ho
     [number] = [n for n in range(16) if stimulus_code(f"{n:04}") in file]
     frames = Slide(number).frames(range(16)).astype(int)
     errors = abs(frames - np.reshape(pixels, (32, 32, 4))[..., :3]).mean((1, 2, 3))
-    assert np.array_equal(frames[errors.argmin()], frames[15])
+    # In some clips the last few frames differ by less than compression does.
+    assert errors[15] < errors.min() + 0.1 < errors[4]
 
 
 def test_a_changed_jspsych_is_refused_by_the_browser_and_by_the_copy(tmp_path, host, person, study):

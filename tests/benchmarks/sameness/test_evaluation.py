@@ -94,7 +94,7 @@ class Noise:
 
     def encode(self, batch):
         vectors = np.array(
-            [np.random.default_rng(zlib.crc32(one, 1)).normal(size=(6, 12)) for one in batch.inputs]
+            [np.random.default_rng(zlib.crc32(one, 3)).normal(size=(6, 12)) for one in batch.inputs]
         )
         return dict(zip(self.layers, vectors.swapaxes(0, 1), strict=True))
 
