@@ -144,12 +144,9 @@ def score_fixed(
     predictions: pd.Series,
     readout: ReadoutRecord,
     settings: Settings,
-    plain_mean: bool = False,
 ) -> Evaluation:
-    """Score probabilities at a threshold of 0.5, beside the baselines that need only the table."""
-    test = decided(dataset.table, predictions, 0.5)
-    if plain_mean:
-        test = _with_plain_mean(test)
+    """Score probabilities at a threshold of 0.5 by the plain mean, beside the table's baselines."""
+    test = _with_plain_mean(decided(dataset.table, predictions, 0.5))
     return score_stimuli(
         task, dataset, test, _at_one_half(readout), _table_shortcuts(task, dataset), settings
     )

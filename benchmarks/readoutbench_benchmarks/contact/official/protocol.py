@@ -125,7 +125,7 @@ def evaluate(
     model = fits[layer]
     predictions = pd.Series(model.probability(_flat(features[layer], test)), index=test)
     readout = ReadoutRecord.model_validate({"name": "linear", "parameters": model.parameters, "c": model.c})
-    evaluation = score_fixed(task, dataset, predictions, readout, settings, plain_mean=True)
+    evaluation = score_fixed(task, dataset, predictions, readout, settings)
     layers = {name: {"validation_accuracy": Estimate(value=score)} for name, score in scores.items()}
     notes = evaluation.notes + ([LEAK] if mode == "ocd" else [])
     return evaluation.model_copy(update={"layer": layer, "layers": layers, "notes": notes})
